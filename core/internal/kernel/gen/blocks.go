@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// tile computes a square of three vectors a side in three strips. A strip's
+// sums, one row of b and one value of a fill 16 registers of AVX2, or 28 of
+// AVX-512's 32.
+func tile(target isa) {
+	const vectors = 3
+	lanes := target.bytes / 8
+	rowBytes := vectors * target.bytes
+	register := func(index int) reg.Physical { return vector(index, target.bytes) }
+	sum := func(row, v int) reg.Physical { return register(row*vectors + v) }
+	right := func(v int) reg.Physical { return register(lanes*vectors + v) }
+	left := register(lanes*vectors + vectors)
+
+	begin("tile", target, "func(a, b, c []float64, depth, stride int)")
+	c, stride := base("c"), integer("stride")
+	build.SHLQ(operand.U8(3), stride)
+	for strip := range vectors {
+		a, b, depth := base("a"), base("b"), integer("depth")
+		for i := range lanes * vectors {
+			build.VXORPD(register(i), register(i), register(i))
+		}
+		countDown(fmt.Sprintf("strip%d", strip), depth, 1, func() {
+			for v := range vectors {
+				build.VMOVUPD(operand.Mem{Base: b, Disp: v * target.bytes}, right(v))
+			}
+			for row := range lanes {
+				build.VBROADCASTSD(operand.Mem{Base: a, Disp: (strip*lanes + row) * 8}, left)
+				for v := range vectors {
+					build.VFMADD231PD(right(v), left, sum(row, v))
+				}
+			}
+			build.ADDQ(operand.U32(rowBytes), a)
+			build.ADDQ(operand.U32(rowBytes), b)
+		})
+		for row := range lanes {
+			for v := range vectors {
+				out := operand.Mem{Base: c, Disp: v * target.bytes}
+				build.VADDPD(out, sum(row, v), sum(row, v))
+				build.VMOVUPD(sum(row, v), out)
+			}
+			build.ADDQ(stride, c)
+		}
+	}
+	end()
+}
+
+// transposeNarrow turns 16 rows by 4 columns at a time, so that each column
+// receives one whole cache line.
+func transposeNarrow() {
+	begin("transposeNarrow", avx2, "func(src []float64, dst []float32, srcStride, dstStride, cols int)")
+	src, dst := base("src"), base("dst")
+	srcStride, dstStride := integer("srcStride"), integer("dstStride")
+	build.SHLQ(operand.U8(3), srcStride)
+	build.SHLQ(operand.U8(2), dstStride)
+	countDown("columns", integer("cols"), 4, func() {
+		row := build.GP64()
+		build.MOVQ(src, row)
+		transposeEightRows(row, srcStride, 0)
+		transposeEightRows(row, srcStride, 4)
+		for column := range 4 {
+			build.VMOVUPS(vector(column, 32), operand.Mem{Base: dst})
+			build.VMOVUPS(vector(4+column, 32), operand.Mem{Base: dst, Disp: 32})
+			build.ADDQ(dstStride, dst)
+		}
+		build.ADDQ(operand.U8(32), src)
+	})
+	end()
+}
+
+// transposeEightRows leaves four columns in the registers from first on, and advances row.
+func transposeEightRows(row, stride reg.Register, first int) {
+	out := func(i int) reg.Physical { return vector(first+i, 32) }
+	pair := func(i int) reg.Physical { return vector(8+i, 32) }
+	for i := range 8 {
+		if i < 4 {
+			build.VCVTPD2PSY(operand.Mem{Base: row}, vector(first+i, 16))
+		} else {
+			build.VCVTPD2PSY(operand.Mem{Base: row}, vector(12, 16))
+			build.VINSERTF128(operand.U8(1), vector(12, 16), out(i-4), out(i-4))
+		}
+		build.ADDQ(stride, row)
+	}
+	for half := range 2 {
+		build.VUNPCKLPS(out(2*half+1), out(2*half), pair(half))
+		build.VUNPCKHPS(out(2*half+1), out(2*half), pair(2+half))
+	}
+	for half := range 2 {
+		build.VUNPCKLPD(pair(2*half+1), pair(2*half), out(2*half))
+		build.VUNPCKHPD(pair(2*half+1), pair(2*half), out(2*half+1))
+	}
+}
+
+// countDown repeats body while counter is positive, taking step from it each time.
+func countDown(label string, counter reg.Register, step uint8, body func()) {
+	build.TESTQ(counter, counter)
+	build.JLE(operand.LabelRef(label + "_done"))
+	build.Label(label)
+	body()
+	build.SUBQ(operand.U8(step), counter)
+	build.JGT(operand.LabelRef(label))
+	build.Label(label + "_done")
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+func emitAll(target isa, streams []stream) {
+	for i := range streams {
+		streams[i].emit(target)
+	}
+}
+
+func scaleInto(s step, shift, factor operand.Op) {
+	d := s.centred(shift)
+	s.multiply(s.at("scale"), d, d)
+	s.multiply(factor, d, d)
+	s.move(d, s.at("dst"))
+}
+
+func rowKernels(target isa) {
+	emitAll(target, []stream{{
+		name: "rowMoments", signature: "func(x, shift, sum, squares []float64, w float64)",
+		slices: []string{"x", "shift", "sum", "squares"}, scalars: []string{"w"},
+		body: func(s step) {
+			d, weighted := s.centred(s.at("shift")), s.temporary(1)
+			s.multiply(s.scalar(0), d, weighted)
+			s.accumulate("squares", d, weighted)
+			s.add(s.at("sum"), weighted, weighted)
+			s.move(weighted, s.at("sum"))
+		},
+	}, {
+		name: "rowDot", signature: "func(x, shift, v []float64) float64",
+		slices: []string{"x", "shift", "v"}, sums: 1,
+		body: func(s step) { s.addProduct(s.at("v"), s.centred(s.at("shift")), s.sum(0)) },
+	}, {
+		name: "rowAxpy", signature: "func(x, shift, y []float64, a float64)",
+		slices: []string{"x", "shift", "y"}, scalars: []string{"a"},
+		body: func(s step) { s.accumulate("y", s.scalar(0), s.centred(s.at("shift"))) },
+	}, {
+		name: "rowScale", signature: "func(x, shift, scale, dst []float64, a float64)",
+		slices: []string{"x", "shift", "scale", "dst"}, scalars: []string{"a"},
+		body: func(s step) { scaleInto(s, s.at("shift"), s.scalar(0)) },
+	}})
+}
+
+func colKernels(target isa) {
+	emitAll(target, []stream{{
+		name: "colMoments", signature: "func(x, w []float64, shift float64) (sum, squares float64)",
+		slices: []string{"x", "w"}, scalars: []string{"shift"}, sums: 2,
+		body: func(s step) {
+			d, weighted := s.centred(s.scalar(0)), s.temporary(1)
+			s.multiply(s.at("w"), d, weighted)
+			s.add(weighted, s.sum(0), s.sum(0))
+			s.addProduct(d, weighted, s.sum(1))
+		},
+	}, {
+		name: "colDot", signature: "func(x, v []float64, shift float64) float64",
+		slices: []string{"x", "v"}, scalars: []string{"shift"}, sums: 1,
+		body: func(s step) { s.addProduct(s.at("v"), s.centred(s.scalar(0)), s.sum(0)) },
+	}, {
+		name: "colAxpy", signature: "func(x, y []float64, shift, a float64)",
+		slices: []string{"x", "y"}, scalars: []string{"shift", "a"},
+		body: func(s step) { s.accumulate("y", s.scalar(1), s.centred(s.scalar(0))) },
+	}, {
+		name: "colScale", signature: "func(x, scale, dst []float64, shift, a float64)",
+		slices: []string{"x", "scale", "dst"}, scalars: []string{"shift", "a"},
+		body: func(s step) { scaleInto(s, s.scalar(0), s.scalar(1)) },
+	}})
+}
+
+// singleKernels are those that read or write float32.
+func singleKernels(target isa) {
+	emitAll(target, []stream{{
+		name: "widen", signature: "func(x []float32, dst []float64)",
+		slices: []string{"x", "dst"},
+		body: func(s step) {
+			wide := s.temporary(0)
+			if s.bytes == 0 {
+				build.VMOVSS(s.atWidth("x", 4), wide)
+				build.VCVTSS2SD(wide, wide, wide)
+			} else {
+				build.VCVTPS2PD(s.atWidth("x", 4), wide)
+			}
+			s.move(wide, s.at("dst"))
+		},
+	}, {
+		name: "narrow", signature: "func(x []float64, dst []float32)",
+		slices: []string{"x", "dst"},
+		body: func(s step) {
+			half, dst := vector(firstTemporary, max(s.bytes/2, 16)), s.atWidth("dst", 4)
+			switch s.bytes {
+			case 0:
+				build.VMOVSD(s.at("x"), half)
+				build.VCVTSD2SS(half, half, half)
+				build.VMOVSS(half, dst)
+			case 32:
+				build.VCVTPD2PSY(s.at("x"), half)
+				build.VMOVUPS(half, dst)
+			default:
+				build.VCVTPD2PS(s.at("x"), half)
+				build.VMOVUPS(half, dst)
+			}
+		},
+	}, {
+		name: "dot32", signature: "func(x, v []float32) float32",
+		slices: []string{"x", "v"}, sums: 1, single: true,
+		body: func(s step) {
+			s.move(s.at("x"), s.temporary(0))
+			s.addProduct(s.at("v"), s.temporary(0), s.sum(0))
+		},
+	}, {
+		name: "axpy32", signature: "func(x, y []float32, a float32)",
+		slices: []string{"x", "y"}, scalars: []string{"a"}, single: true,
+		body: func(s step) { s.accumulate("y", s.at("x"), s.scalar(0)) },
+	}, {
+		name: "axpyDot32", signature: "func(x, y, v []float32, a float32) float32",
+		slices: []string{"x", "y", "v"}, scalars: []string{"a"}, sums: 1, single: true,
+		body: func(s step) { s.addProduct(s.at("v"), s.accumulate("y", s.at("x"), s.scalar(0)), s.sum(0)) },
+	}})
+}

@@ -1,0 +1,122 @@
+// Package kernel holds the inner loops: AVX-512 and AVX2 assembly, chosen when
+// the process starts, and a portable twin of each.
+//
+// The first slice sets the length; the others must be as long, or the call
+// panics. No alignment is required. "Row" kernels subtract a shift per element
+// and "Col" kernels one shift for all, so that data is centred as it is read.
+package kernel
+
+//go:generate go run ./gen -out kernel_amd64.s -stubs stubs_amd64.go -pkg kernel
+
+// TransposeRows is the number of rows that TransposeNarrow turns at a time.
+const TransposeRows = 16
+
+// set is one implementation of every kernel.
+type set struct {
+	name            string
+	panelWidth      int
+	rowMoments      func(x, shift, sum, squares []float64, w float64)
+	rowDot          func(x, shift, v []float64) float64
+	rowAxpy         func(x, shift, y []float64, a float64)
+	rowScale        func(x, shift, scale, dst []float64, a float64)
+	colMoments      func(x, w []float64, shift float64) (sum, squares float64)
+	colDot          func(x, v []float64, shift float64) float64
+	colAxpy         func(x, y []float64, shift, a float64)
+	colScale        func(x, scale, dst []float64, shift, a float64)
+	widen           func(x []float32, dst []float64)
+	narrow          func(x []float64, dst []float32)
+	dot32           func(x, v []float32) float32
+	axpy32          func(x, y []float32, a float32)
+	axpyDot32       func(x, y, v []float32, a float32) float32
+	transposeNarrow func(src []float64, dst []float32, srcStride, dstStride, cols int)
+	tile            func(a, b, c []float64, depth, stride int)
+}
+
+var active = supported()[0]
+
+// Name says which instruction set runs: "avx512", "avx2" or "portable".
+func Name() string { return active.name }
+
+// PanelWidth is the side of the square that Tile computes.
+func PanelWidth() int { return active.panelWidth }
+
+// RowMoments adds w*d to sum and w*d*d to squares, where d = x - shift.
+func RowMoments(x, shift, sum, squares []float64, w float64) {
+	active.rowMoments(x, shift[:len(x)], sum[:len(x)], squares[:len(x)], w)
+}
+
+// RowDot returns the sum of (x - shift) * v.
+func RowDot(x, shift, v []float64) float64 {
+	return active.rowDot(x, shift[:len(x)], v[:len(x)])
+}
+
+// RowAxpy adds a * (x - shift) to y.
+func RowAxpy(x, shift, y []float64, a float64) {
+	active.rowAxpy(x, shift[:len(x)], y[:len(x)], a)
+}
+
+// RowScale sets dst to (x - shift) * scale * a. dst may be x.
+func RowScale(x, shift, scale, dst []float64, a float64) {
+	active.rowScale(x, shift[:len(x)], scale[:len(x)], dst[:len(x)], a)
+}
+
+// ColMoments returns the sums of w*d and w*d*d, where d = x - shift.
+func ColMoments(x, w []float64, shift float64) (sum, squares float64) {
+	return active.colMoments(x, w[:len(x)], shift)
+}
+
+// ColDot returns the sum of (x - shift) * v.
+func ColDot(x, v []float64, shift float64) float64 { return active.colDot(x, v[:len(x)], shift) }
+
+// ColAxpy adds a * (x - shift) to y.
+func ColAxpy(x, y []float64, shift, a float64) { active.colAxpy(x, y[:len(x)], shift, a) }
+
+// ColScale sets dst to (x - shift) * scale * a. dst may be x.
+func ColScale(x, scale, dst []float64, shift, a float64) {
+	active.colScale(x, scale[:len(x)], dst[:len(x)], shift, a)
+}
+
+// Dot returns the sum of x * v.
+func Dot(x, v []float64) float64 { return ColDot(x, v, 0) }
+
+// Axpy adds a * x to y.
+func Axpy(x, y []float64, a float64) { ColAxpy(x, y, 0, a) }
+
+// Widen converts x into dst.
+func Widen(x []float32, dst []float64) { active.widen(x, dst[:len(x)]) }
+
+// Narrow rounds x into dst.
+func Narrow(x []float64, dst []float32) { active.narrow(x, dst[:len(x)]) }
+
+// Dot32 returns the sum of x * v.
+func Dot32(x, v []float32) float32 { return active.dot32(x, v[:len(x)]) }
+
+// Axpy32 adds a * x to y.
+func Axpy32(x, y []float32, a float32) { active.axpy32(x, y[:len(x)], a) }
+
+// AxpyDot32 adds a * x to y, and returns the sum of the new y * v. It is one
+// step of coordinate descent in one pass over y. v must not be y.
+func AxpyDot32(x, y, v []float32, a float32) float32 {
+	return active.axpyDot32(x, y[:len(x)], v[:len(x)], a)
+}
+
+// TransposeNarrow rounds src[i*srcStride+j] into dst[j*dstStride+i], for i
+// below TransposeRows and j below cols.
+func TransposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols int) {
+	if cols == 0 {
+		return
+	}
+	_, _ = src[(TransposeRows-1)*srcStride+cols-1], dst[(cols-1)*dstStride+TransposeRows-1]
+	whole := cols &^ 3 // the assembly turns four columns at a time
+	active.transposeNarrow(src, dst, srcStride, dstStride, whole)
+	if whole < cols {
+		transposeNarrow(src[whole:], dst[whole*dstStride:], srcStride, dstStride, cols-whole)
+	}
+}
+
+// Tile adds a'b to the square of side PanelWidth at c, whose rows are stride
+// apart. a and b each hold depth rows of PanelWidth values.
+func Tile(a, b, c []float64, depth, stride int) {
+	width := active.panelWidth
+	active.tile(a[:depth*width], b[:depth*width], c[:(width-1)*stride+width], depth, stride)
+}

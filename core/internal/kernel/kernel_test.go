@@ -1,0 +1,154 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Past two unrolled AVX-512 float32 iterations, plus every tail.
+const longest = 200
+
+// operands are slices cut from larger buffers, whose margins show a stray write.
+type operands struct {
+	doubles [4][]float64
+	singles [3][]float32
+	n, skew int
+}
+
+// Small integers make every order of summation give exactly one result.
+var integers, reals = func() (integers, reals []float64) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 1 << 14 {
+		integers, reals = append(integers, float64(random.IntN(17)-8)), append(reals, random.NormFloat64())
+	}
+	return integers, reals
+}()
+
+func newOperands(values []float64, n, skew int) *operands {
+	o := &operands{n: n, skew: skew}
+	size := n + 32
+	for i := range o.doubles {
+		o.doubles[i] = slices.Clone(values[n+i*size:][:size])
+	}
+	for i := range o.singles {
+		o.singles[i] = make([]float32, size)
+		convert(values[n+(len(o.doubles)+i)*size:][:size], o.singles[i])
+	}
+	return o
+}
+
+func (o *operands) d(i int) []float64 { return o.doubles[i][(o.skew*(2*i+1))%16:][:o.n] }
+func (o *operands) s(i int) []float32 { return o.singles[i][(o.skew*(2*i+1))%16:][:o.n] }
+
+func (o *operands) flatten(results []float64) []float64 {
+	singles := slices.Concat(o.singles[:]...)
+	widened := make([]float64, len(singles))
+	convert(singles, widened)
+	return slices.Concat(append(o.doubles[:], results, widened)...)
+}
+
+type call func(k set, o *operands) []float64
+
+var streams = map[string]call{
+	"rowMoments": func(k set, o *operands) []float64 { k.rowMoments(o.d(0), o.d(1), o.d(2), o.d(3), 3); return nil },
+	"rowDot":     func(k set, o *operands) []float64 { return []float64{k.rowDot(o.d(0), o.d(1), o.d(2))} },
+	"rowAxpy":    func(k set, o *operands) []float64 { k.rowAxpy(o.d(0), o.d(1), o.d(2), -2); return nil },
+	"rowScale":   func(k set, o *operands) []float64 { k.rowScale(o.d(0), o.d(1), o.d(2), o.d(3), 5); return nil },
+	"colMoments": func(k set, o *operands) []float64 {
+		sum, squares := k.colMoments(o.d(0), o.d(1), 2)
+		return []float64{sum, squares}
+	},
+	"colDot":    func(k set, o *operands) []float64 { return []float64{k.colDot(o.d(0), o.d(1), 3)} },
+	"colAxpy":   func(k set, o *operands) []float64 { k.colAxpy(o.d(0), o.d(1), 3, -2); return nil },
+	"colScale":  func(k set, o *operands) []float64 { k.colScale(o.d(0), o.d(1), o.d(2), 3, 5); return nil },
+	"widen":     func(k set, o *operands) []float64 { k.widen(o.s(0), o.d(0)); return nil },
+	"narrow":    func(k set, o *operands) []float64 { k.narrow(o.d(0), o.s(0)); return nil },
+	"dot32":     func(k set, o *operands) []float64 { return []float64{float64(k.dot32(o.s(0), o.s(1)))} },
+	"axpy32":    func(k set, o *operands) []float64 { k.axpy32(o.s(0), o.s(1), 3); return nil },
+	"axpyDot32": func(k set, o *operands) []float64 { return []float64{float64(k.axpyDot32(o.s(0), o.s(1), o.s(2), 3))} },
+}
+
+// compare runs both sets on equal operands: integers must agree exactly, and
+// other values up to rounding.
+func compare(t *testing.T, tuned, twin set, run call, n, skew int, rounding float64) {
+	t.Helper()
+	for tolerance, values := range map[float64][]float64{0: integers, rounding: reals} {
+		a, b := newOperands(values, n, skew), newOperands(values, n, skew)
+		got, want := a.flatten(run(tuned, a)), b.flatten(run(twin, b))
+		for i := range want {
+			if !(math.Abs(got[i]-want[i]) <= tolerance) {
+				t.Fatalf("length %d, skew %d: value %d is %v, and %v in the twin", n, skew, i, got[i], want[i])
+			}
+		}
+	}
+}
+
+func eachTunedSet(t *testing.T, test func(*testing.T, set)) {
+	sets := supported()
+	if len(sets) == 1 {
+		t.Skip("this processor runs only the portable kernels")
+	}
+	for _, tuned := range sets[:len(sets)-1] {
+		t.Run(tuned.name, func(t *testing.T) { test(t, tuned) })
+	}
+}
+
+func TestStreamsMatchTheirTwinsAtEveryLengthAndAlignment(t *testing.T) {
+	eachTunedSet(t, func(t *testing.T, tuned set) {
+		for name, run := range streams {
+			rounding := 1e-11
+			if strings.HasSuffix(name, "32") {
+				rounding = 1e-4
+			}
+			t.Run(name, func(t *testing.T) {
+				for n := range longest + 1 {
+					for skew := range 16 {
+						compare(t, tuned, portable, run, n, skew, rounding)
+					}
+				}
+			})
+		}
+	})
+}
+
+func TestTransposeMatchesItsTwin(t *testing.T) {
+	defer func(original set) { active = original }(active)
+	eachTunedSet(t, func(t *testing.T, tuned set) {
+		for cols := range 24 {
+			for skew := range 16 {
+				srcStride, dstStride := cols+skew%3, TransposeRows+skew%5
+				compare(t, tuned, portable, func(k set, o *operands) []float64 {
+					active = k
+					TransposeNarrow(o.d(0), o.s(0), srcStride, dstStride, cols)
+					return nil
+				}, (cols+3)*(TransposeRows+5), skew, 1e-30)
+			}
+		}
+	})
+}
+
+func TestTileMatchesItsTwin(t *testing.T) {
+	eachTunedSet(t, func(t *testing.T, tuned set) {
+		width := tuned.panelWidth
+		for depth := range 20 {
+			for skew := range 8 {
+				compare(t, tuned, set{tile: tileOfWidth(width)}, func(k set, o *operands) []float64 {
+					k.tile(o.d(0), o.d(1), o.d(2), depth, width+skew)
+					return nil
+				}, width*(width+20), skew, 1e-12)
+			}
+		}
+	})
+}
+
+func TestShortOperandPanicsBeforeAssemblyRuns(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Error("Axpy wrote past the end of y")
+		}
+	}()
+	Axpy(make([]float64, 9), make([]float64, 8), 1)
+}

@@ -1,0 +1,56 @@
+package kernel
+
+import "golang.org/x/sys/cpu"
+
+var avx2 = set{
+	name:            "avx2",
+	panelWidth:      12,
+	rowMoments:      rowMomentsAVX2,
+	rowDot:          rowDotAVX2,
+	rowAxpy:         rowAxpyAVX2,
+	rowScale:        rowScaleAVX2,
+	colMoments:      colMomentsAVX2,
+	colDot:          colDotAVX2,
+	colAxpy:         colAxpyAVX2,
+	colScale:        colScaleAVX2,
+	widen:           widenAVX2,
+	narrow:          narrowAVX2,
+	dot32:           dot32AVX2,
+	axpy32:          axpy32AVX2,
+	axpyDot32:       axpyDot32AVX2,
+	transposeNarrow: transposeNarrowAVX2,
+	tile:            tileAVX2,
+}
+
+var avx512 = set{
+	name:            "avx512",
+	panelWidth:      24,
+	rowMoments:      rowMomentsAVX512,
+	rowDot:          rowDotAVX512,
+	rowAxpy:         rowAxpyAVX512,
+	rowScale:        rowScaleAVX512,
+	colMoments:      colMomentsAVX512,
+	colDot:          colDotAVX512,
+	colAxpy:         colAxpyAVX512,
+	colScale:        colScaleAVX512,
+	widen:           widenAVX512,
+	narrow:          narrowAVX512,
+	dot32:           dot32AVX512,
+	axpy32:          axpy32AVX512,
+	axpyDot32:       axpyDot32AVX512,
+	transposeNarrow: transposeNarrowAVX2, // bound by its scattered stores, not by width
+	tile:            tileAVX512,
+}
+
+// supported lists what this processor runs, fastest first. The cpu package
+// honours GODEBUG=cpu.avx512f=off and cpu.avx2=off.
+func supported() []set {
+	switch x86 := &cpu.X86; {
+	case !x86.HasAVX2 || !x86.HasFMA:
+		return []set{portable}
+	case x86.HasAVX512F && x86.HasAVX512DQ && x86.HasAVX512VL:
+		return []set{avx512, avx2, portable}
+	default:
+		return []set{avx2, portable}
+	}
+}

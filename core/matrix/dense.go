@@ -1,0 +1,77 @@
+// Package matrix describes the caller's data to the solvers. A matrix borrows
+// its values: nothing here copies or changes them.
+package matrix
+
+import (
+	"math"
+
+	"ebbtide/internal/invalid"
+)
+
+// Order says which way a dense matrix lies in memory.
+type Order int
+
+// The two orders: C's and numpy's default, and Fortran's.
+const (
+	RowMajor Order = iota
+	ColMajor
+)
+
+// A Matrix is data that the solvers can fit. Only this package implements it.
+type Matrix interface {
+	Dims() (rows, cols int)
+	// Validate checks the shape against the values, but not the values themselves.
+	Validate() error
+	sealed()
+}
+
+// Dense is a matrix whose rows, or columns, are each contiguous.
+type Dense[T float32 | float64] struct {
+	Rows, Cols int
+	Order      Order
+	// Stride is the distance in values from one row (or column) to the next.
+	// Zero means that they follow each other with no gap.
+	Stride int
+	Values []T
+}
+
+// Dims returns the numbers of rows and columns.
+func (d Dense[T]) Dims() (rows, cols int) { return d.Rows, d.Cols }
+
+// Line returns row i of a row-major matrix, or column i of a column-major one.
+func (d Dense[T]) Line(i int) []T {
+	_, length, stride := d.lines()
+	return d.Values[i*stride:][:length]
+}
+
+// Validate reports a shape that is empty, or that Values cannot hold.
+func (d Dense[T]) Validate() error {
+	count, length, stride := d.lines()
+	switch {
+	case d.Order != RowMajor && d.Order != ColMajor:
+		return invalid.Errorf("X has the unknown order %d", d.Order)
+	case d.Rows < 1 || d.Cols < 1:
+		return invalid.Errorf("X is %d x %d; it needs at least one row and one column", d.Rows, d.Cols)
+	case stride < length:
+		return invalid.Errorf("X has a stride of %d, less than the %d values that it must step over", stride, length)
+	case count-1 > (math.MaxInt-length)/stride:
+		return invalid.Errorf("X is %d x %d, more than any memory holds", d.Rows, d.Cols)
+	case (count-1)*stride+length > len(d.Values):
+		return invalid.Errorf("X is %d x %d, which takes %d values, but has %d",
+			d.Rows, d.Cols, (count-1)*stride+length, len(d.Values))
+	}
+	return nil
+}
+
+func (d Dense[T]) lines() (count, length, stride int) {
+	count, length = d.Rows, d.Cols
+	if d.Order == ColMajor {
+		count, length = length, count
+	}
+	if d.Stride == 0 {
+		return count, length, length
+	}
+	return count, length, d.Stride
+}
+
+func (Dense[T]) sealed() {}

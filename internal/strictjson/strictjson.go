@@ -1,0 +1,69 @@
+// Package strictjson decodes what users write, where a misspelt key must not
+// pass in silence.
+package strictjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"reflect"
+	"strings"
+
+	"ebbtide/internal/invalid"
+)
+
+// Decode fills dst from one JSON value. The keys listed in nonzero may be
+// absent or null but not 0, which dst could not tell from absent.
+func Decode(data []byte, dst any, nonzero ...string) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(dst); err != nil {
+		return explain(err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return invalid.Errorf("bad JSON: more text follows the value")
+	}
+	if len(nonzero) == 0 {
+		return nil
+	}
+	var fields map[string]any
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return explain(err)
+	}
+	for _, key := range nonzero {
+		if fields[key] == 0.0 {
+			return invalid.Errorf("%s is 0; it must be above zero, or left out", key)
+		}
+	}
+	return nil
+}
+
+func explain(err error) error {
+	var mismatch *json.UnmarshalTypeError
+	switch {
+	case errors.Is(err, invalid.Err):
+		return err
+	case errors.As(err, &mismatch) && mismatch.Field != "":
+		return invalid.Errorf("%s must be %s; got %s", mismatch.Field, describe(mismatch.Type), mismatch.Value)
+	default:
+		return invalid.Errorf("bad JSON: %s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+}
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Int, reflect.Int64:
+		return "a whole number that fits 64 bits"
+	case reflect.Float64:
+		return "a number"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.String:
+		return "text"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "an object"
+	}
+}

@@ -1,0 +1,43 @@
+package wire
+
+import (
+	"fmt"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Pair returns our end of a new socket, and the end to hand to a child. With
+// packets set, the socket keeps the bounds between messages.
+func Pair(packets bool) (*net.UnixConn, *os.File, error) {
+	kind := unix.SOCK_STREAM
+	if packets {
+		kind = unix.SOCK_SEQPACKET
+	}
+	ends, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, fmt.Errorf("making a socket: %w", err)
+	}
+	ours, err := Adopt(ends[0])
+	if err != nil {
+		_ = unix.Close(ends[1])
+		return nil, nil, err
+	}
+	return ours, os.NewFile(uintptr(ends[1]), "socket"), nil
+}
+
+// Adopt takes over the descriptor of a Unix socket.
+func Adopt(fd int) (*net.UnixConn, error) {
+	file := os.NewFile(uintptr(fd), "socket")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	unixConn, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, fmt.Errorf("descriptor %d is not a Unix socket", fd)
+	}
+	return unixConn, nil
+}

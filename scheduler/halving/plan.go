@@ -1,0 +1,49 @@
+// Package halving schedules Hyperband (Li et al., JMLR 2018). It is events in,
+// actions out: it has no clock, does no I/O and knows nothing of parameters.
+package halving
+
+// A Rung trains some configurations up to an epoch.
+type Rung struct{ Trials, Epochs int }
+
+// A Bracket is one run of successive halving: each rung takes the best of the last.
+type Bracket []Rung
+
+// Algorithm1 returns the paper's brackets, the most aggressive first, with
+// fractional epochs rounded up. It counts in integers, as logarithms lose a
+// bracket at exact powers. factor must be at least 2.
+func Algorithm1(minEpochs, maxEpochs, factor int) []Bracket {
+	powers := []int{1}
+	for power := 1; power <= maxEpochs/minEpochs/factor; {
+		power *= factor
+		powers = append(powers, power)
+	}
+	var plan []Bracket
+	for s := len(powers) - 1; s >= 0; s-- {
+		size := ceilDiv(len(powers)*powers[s], s+1)
+		bracket := make(Bracket, s+1)
+		for i := range bracket {
+			bracket[i] = Rung{size / powers[i], ceilDiv(maxEpochs, powers[s-i])}
+		}
+		plan = append(plan, bracket)
+	}
+	return plan
+}
+
+// shrunk is b begun with fewer configurations. One still reaches the last rung.
+func (b Bracket) shrunk(size int) Bracket {
+	smaller := make(Bracket, len(b))
+	for i, rung := range b {
+		share := float64(rung.Trials) * float64(size) / float64(b[0].Trials)
+		smaller[i] = Rung{max(1, int(share+1e-9)), rung.Epochs}
+	}
+	return smaller
+}
+
+func (b Bracket) trials() (total int) {
+	for _, rung := range b {
+		total += rung.Trials
+	}
+	return total
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

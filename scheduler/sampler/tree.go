@@ -1,0 +1,118 @@
+package sampler
+
+// mostRetries bounds how often a branch is offered again after its trial
+// failed too early to show what lies below.
+const mostRetries = 3
+
+// A node is the values chosen on the way to it.
+type node struct {
+	parent *node
+
+	// A split node knows the parameter that comes next. A continuous one has size
+	// 0 and no children, as configurations never meet below it.
+	split        bool
+	param        int
+	size         int64
+	children     map[int64]*node
+	fullChildren int64
+
+	tried   bool // as a whole configuration
+	holders int  // running configurations that may yet split it
+	retries int
+}
+
+// full reports whether nothing is left to try below n.
+func (n *node) full() bool {
+	if n.split {
+		return n.size > 0 && n.fullChildren == n.size
+	}
+	return n.tried
+}
+
+// change runs edit on n, and keeps its ancestors' counts right.
+func (n *node) change(edit func()) {
+	was := n.full()
+	edit()
+	if n.parent == nil || n.full() == was {
+		return
+	}
+	n.parent.change(func() {
+		if was {
+			n.parent.fullChildren--
+		} else {
+			n.parent.fullChildren++
+		}
+	})
+}
+
+// A cursor is where a configuration stands; node is nil once it has left the tree.
+type cursor struct {
+	node    *node
+	settled bool
+}
+
+type tree struct {
+	root    *node
+	cursors map[int]cursor
+}
+
+func newTree() tree { return tree{&node{}, map[int]cursor{}} }
+
+// Begin notes a new configuration, which has no values yet.
+func (t *tree) Begin(config int) { t.place(config, cursor{node: t.root}) }
+
+// Settle notes that a configuration has declared all its parameters. Should it
+// declare another after all, the tree grows again.
+func (t *tree) Settle(config int) {
+	if at := t.cursors[config]; at.node != nil && !at.settled {
+		at.node.holders--
+		t.place(config, cursor{at.node, true})
+	}
+}
+
+// Abandon notes that a configuration failed before it reached its declarations,
+// so that its branch is still unexplored.
+func (t *tree) Abandon(config int) {
+	at := t.cursors[config]
+	if at.node == nil || at.settled || at.node != t.root && at.node.retries == mostRetries {
+		t.Settle(config)
+		return
+	}
+	at.node.holders--
+	at.node.retries++
+	delete(t.cursors, config)
+}
+
+func (t *tree) place(config int, at cursor) {
+	t.cursors[config] = at
+	if at.settled {
+		at.node.change(func() { at.node.tried = true })
+	} else {
+		at.node.holders++
+	}
+}
+
+func (t *tree) extend(config int, pick Pick, size int64) {
+	at := t.cursors[config]
+	from := at.node
+	if from == nil {
+		return
+	}
+	if !at.settled {
+		from.holders--
+	}
+	if !from.split {
+		from.change(func() { from.split, from.param, from.size = true, pick.Param, size })
+	}
+	if from.param != pick.Param || size == 0 {
+		delete(t.cursors, config)
+		return
+	}
+	if from.children == nil {
+		from.children = map[int64]*node{}
+	}
+	if from.children[pick.Index] == nil {
+		from.children[pick.Index] = &node{parent: from}
+	}
+	t.place(config, cursor{from.children[pick.Index], at.settled})
+}

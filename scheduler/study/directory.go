@@ -1,0 +1,66 @@
+package study
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/journal"
+)
+
+// A directory is the absolute path of a study. Every path inside it is built
+// from numbers, never from text that a user or a journal supplies.
+type directory string
+
+func (d directory) journal() string { return filepath.Join(string(d), "ebbtide.jsonl") }
+func (d directory) trials() string  { return filepath.Join(string(d), "trials") }
+
+func (d directory) ofConfig(config int, name string) string {
+	return filepath.Join(d.trials(), strconv.Itoa(config), name)
+}
+
+func (d directory) checkpoint(config, number int) string {
+	return d.ofConfig(config, strconv.Itoa(number)+".checkpoint")
+}
+
+func (d directory) log(config, number int) string {
+	return d.ofConfig(config, strconv.Itoa(number)+".log")
+}
+
+// create makes the directory, and refuses one where overwriting would later
+// delete what is not ours.
+func (d directory) create() error {
+	if !exists(d.journal()) && exists(d.trials()) {
+		return invalid.Errorf("%s exists but belongs to no study; move it, or choose another directory", d.trials())
+	}
+	return os.MkdirAll(string(d), 0o777)
+}
+
+// prepare gives a trial its directory, and removes what an interrupted run of it saved.
+func prepare(trial Trial) error {
+	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint))
+}
+
+// secure reports whether there is a checkpoint, and puts it on the disk before
+// the journal speaks of it.
+func secure(checkpoint string) (saved bool, err error) {
+	if !exists(checkpoint) {
+		return false, nil
+	}
+	err = filepath.WalkDir(checkpoint, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		return journal.SyncPath(path)
+	})
+	_ = journal.SyncPath(filepath.Dir(checkpoint)) // not every filesystem can
+	return true, err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

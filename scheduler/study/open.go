@@ -1,0 +1,120 @@
+package study
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/journal"
+)
+
+// Open starts a study, or resumes the one in the directory.
+func Open(options Options) (*Study, error) {
+	options, err := options.normalize()
+	if err != nil {
+		return nil, err
+	}
+	s := &Study{options: options, opened: time.Now(), running: map[int]*attempt{}}
+	s.limits = options.limits()
+	if err := s.open(); err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+// Load reads the study in a directory, even while it runs. It takes no lock and
+// writes nothing.
+func Load(path string) (Snapshot, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	s := state{directory: directory(path)}
+	err = journal.Read(s.directory.journal(), s.replay)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && s.schedule == nil {
+		return Snapshot{}, invalid.Errorf("there is no study in %s", path)
+	}
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return s.snapshot(), nil
+}
+
+// Close records the trials still running as interrupted, and releases the
+// directory. A temporary directory is deleted. Closing twice is harmless.
+func (s *Study) Close() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.journal == nil {
+		return nil
+	}
+	var err error
+	for number := range s.running {
+		err = errors.Join(err, s.tell(number, Result{State: Interrupted}))
+	}
+	s.stop = invalid.Errorf("the study is closed")
+	return errors.Join(err, s.release())
+}
+
+func (s *Study) open() (err error) {
+	path := s.options.Directory
+	if path == "" {
+		if path, err = os.MkdirTemp("", "ebbtide-"); err != nil {
+			return err
+		}
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	s.directory = directory(path)
+	if err := s.directory.create(); err != nil {
+		return err
+	}
+	if s.journal, err = journal.Open(s.directory.journal()); err != nil {
+		return err
+	}
+	if s.options.Overwrite {
+		err = errors.Join(s.journal.Clear(), os.RemoveAll(s.directory.trials()))
+	} else {
+		err = s.journal.Replay(s.replay)
+	}
+	if err != nil {
+		return err
+	}
+	if s.schedule == nil {
+		return s.record(event{Study: &header{formatVersion, s.options.identity()}})
+	}
+	return s.resume()
+}
+
+func (s *Study) resume() error {
+	if changes := s.options.changesFrom(s.identity); len(changes) > 0 {
+		return invalid.Errorf("%s holds a different study: %s; %s", s.directory, strings.Join(changes, ", "), startAgain)
+	}
+	s.inherited = s.space.Len()
+	for id := range s.inherited {
+		if err := s.checkFinite(s.space.Param(id)); err != nil {
+			return err
+		}
+	}
+	for number := range s.unended {
+		if err := s.record(event{End: &ended{Number: number, Result: Result{State: Interrupted}}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Study) release() (err error) {
+	if s.journal != nil {
+		err, s.journal = s.journal.Close(), nil
+	}
+	if s.options.Directory == "" && s.directory != "" {
+		err = errors.Join(err, os.RemoveAll(string(s.directory)))
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package study
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/internal/strictjson"
+	"ebbtide/scheduler/halving"
+)
+
+const (
+	largestCount = 1_000_000_000 // of epochs, iterations or a factor: keeps their products within 64 bits
+
+	maximize    = "max"
+	noScheduler = "none"
+	gridSampler = "grid"
+)
+
+// Options define a search. A zero field takes its default, or sets no limit.
+type Options struct {
+	MaxEpochs int    `json:"max_epochs"` // required
+	MinEpochs int    `json:"min_epochs"` // 1
+	Factor    int    `json:"factor"`     // 3
+	Direction string `json:"direction"`  // "min" or "max"
+	Scheduler string `json:"scheduler"`  // "hyperband" or "none"
+	Sampler   string `json:"sampler"`    // "auto", "random" or "grid"
+	// Seed is drawn if it is nil, or taken from the study that is resumed.
+	Seed *int64 `json:"seed"`
+
+	// With no limit, Hyperband runs once and "none" exhausts a finite space.
+	// Limits count the trials of earlier runs too, except Timeout.
+	Iterations  int     `json:"iterations,omitzero"`   // runs of Hyperband
+	MaxTrials   int     `json:"max_trials,omitzero"`   // configurations; their promotions finish
+	EpochBudget int     `json:"epoch_budget,omitzero"` // no trial starts that would pass it
+	Timeout     float64 `json:"timeout,omitzero"`      // seconds from Open after which no trial starts
+
+	// Directory holds the study. If it is empty, a temporary one lasts until Close.
+	Directory string `json:"directory,omitzero"`
+	// Overwrite deletes the study in Directory instead of resuming it.
+	Overwrite bool `json:"overwrite,omitzero"`
+}
+
+// UnmarshalJSON refuses unknown keys, and a 0 that would be read as "no limit".
+func (o *Options) UnmarshalJSON(text []byte) error {
+	type plain Options
+	return strictjson.Decode(text, (*plain)(o), "min_epochs", "factor", "iterations", "max_trials", "epoch_budget", "timeout")
+}
+
+func (o Options) normalize() (Options, error) {
+	o.MinEpochs, o.Factor = cmp.Or(o.MinEpochs, 1), cmp.Or(o.Factor, 3)
+	o.Direction = strings.TrimSuffix(strings.ToLower(o.Direction), "imize")
+	err := cmp.Or(
+		word("direction", &o.Direction, "min", maximize),
+		word("scheduler", &o.Scheduler, "hyperband", noScheduler),
+		word("sampler", &o.Sampler, "auto", "random", gridSampler),
+		within("max_epochs", o.MaxEpochs, 1, largestCount),
+		within("min_epochs", o.MinEpochs, 1, o.MaxEpochs),
+		within("factor", o.Factor, 2, largestCount),
+		within("iterations", cmp.Or(o.Iterations, 1), 1, largestCount),
+	)
+	switch {
+	case err != nil:
+	case o.MaxTrials < 0:
+		err = invalid.Errorf("max_trials is %d; it must be above zero", o.MaxTrials)
+	case o.EpochBudget != 0 && o.EpochBudget < o.plan()[0][0].Epochs:
+		err = invalid.Errorf("epoch_budget is %d, but the first trial alone takes %d", o.EpochBudget, o.plan()[0][0].Epochs)
+	case !(o.Timeout >= 0):
+		err = invalid.Errorf("timeout is %v; it must be seconds above zero", o.Timeout)
+	case o.Scheduler == noScheduler && o.Iterations > 0:
+		err = invalid.Errorf(`iterations counts runs of Hyperband; with scheduler "none", use max_trials`)
+	}
+	return o, err
+}
+
+// word lowers an option's case; the first of the choices is the default.
+func word(name string, value *string, choices ...string) error {
+	if *value = cmp.Or(strings.ToLower(*value), choices[0]); !slices.Contains(choices, *value) {
+		return invalid.Errorf("%s is %q; use one of: %s", name, *value, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
+func within(name string, value, low, high int) error {
+	if value < low || value > high {
+		return invalid.Errorf("%s is %d; it must be from %d to %d", name, value, low, high)
+	}
+	return nil
+}
+
+func (o Options) unlimited() bool {
+	return o.Iterations == 0 && o.MaxTrials == 0 && o.EpochBudget == 0 && o.Timeout == 0
+}
+
+func (o Options) plan() []halving.Bracket {
+	if o.Scheduler == noScheduler {
+		return []halving.Bracket{{{Trials: 1, Epochs: o.MaxEpochs}}}
+	}
+	return halving.Algorithm1(o.MinEpochs, o.MaxEpochs, o.Factor)
+}
+
+func (o Options) limits() halving.Limits {
+	if o.unlimited() && o.Scheduler != noScheduler {
+		return halving.Limits{Iterations: 1}
+	}
+	return halving.Limits{Iterations: o.Iterations, Configs: o.MaxTrials, Epochs: o.EpochBudget}
+}
+
+// identity is what a resumed study must share with its first run.
+func (o Options) identity() Options {
+	seed := cmp.Or(o.Seed, new(rand.Int64N(1<<31)))
+	return Options{
+		MaxEpochs: o.MaxEpochs, MinEpochs: o.MinEpochs, Factor: o.Factor,
+		Direction: o.Direction, Scheduler: o.Scheduler, Sampler: o.Sampler, Seed: seed,
+	}
+}
+
+// changesFrom lists how o differs from the identity of a stored study.
+func (o Options) changesFrom(stored Options) (changes []string) {
+	compare := func(name string, was, now any) {
+		if was != now {
+			changes = append(changes, fmt.Sprintf("%s was %v and is now %v", name, was, now))
+		}
+	}
+	compare("max_epochs", stored.MaxEpochs, o.MaxEpochs)
+	compare("min_epochs", stored.MinEpochs, o.MinEpochs)
+	compare("factor", stored.Factor, o.Factor)
+	compare("direction", stored.Direction, o.Direction)
+	compare("scheduler", stored.Scheduler, o.Scheduler)
+	compare("sampler", stored.Sampler, o.Sampler)
+	compare("seed", *stored.Seed, *cmp.Or(o.Seed, stored.Seed))
+	return changes
+}

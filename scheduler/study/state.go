@@ -1,0 +1,236 @@
+package study
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/halving"
+	"ebbtide/scheduler/sampler"
+	"ebbtide/scheduler/space"
+)
+
+// formatVersion is that of the journal and the directory; see docs/study-format.md.
+const formatVersion = 1
+
+// An event is one line of the journal, and has exactly one field set.
+type event struct {
+	Study     *header      `json:"study,omitempty"`
+	Param     *space.Param `json:"param,omitempty"`
+	Start     *started     `json:"start,omitempty"`
+	Pick      *picked      `json:"pick,omitempty"`
+	End       *ended       `json:"end,omitempty"`
+	Exhausted bool         `json:"exhausted,omitzero"`
+}
+
+type header struct {
+	Version int     `json:"version"`
+	Options Options `json:"options"`
+}
+
+type started struct {
+	halving.Job
+	Picks []sampler.Pick `json:"picks,omitempty"`
+	// Lost means that the parent's checkpoint had gone, so the trial began at epoch 0.
+	Lost bool `json:"lost,omitzero"`
+}
+
+type picked struct {
+	Config int `json:"config"`
+	sampler.Pick
+}
+
+type ended struct {
+	Number int `json:"number"`
+	Result
+	History []Number `json:"history,omitempty"`
+	Seconds float64  `json:"seconds"`
+	Saved   bool     `json:"saved,omitzero"`
+	// Early means that the trial failed before it reached its declarations.
+	Early bool `json:"early,omitzero"`
+}
+
+// A config is the values of one configuration, and the parameter behind each.
+type config struct {
+	values map[string]space.Value
+	params map[string]int
+}
+
+// state is all that the journal determines. Only apply changes it, whether an
+// event is new or replayed, so a resumed study is the study that was stopped.
+type state struct {
+	directory directory
+	limits    halving.Limits
+
+	identity Options
+	space    space.Space
+	sampler  *sampler.Sampler
+	schedule *halving.Hyperband
+	configs  []config
+	unended  map[int]started
+	records  map[int]Record
+	best     *Record
+	finished int
+}
+
+func (s *state) replay(line []byte) error {
+	if s.schedule == nil {
+		// A later version may have options that this one cannot read.
+		var first struct{ Study struct{ Version int } }
+		if json.Unmarshal(line, &first) == nil && first.Study.Version > formatVersion {
+			return invalid.Errorf("the study has format version %d, and this ebbtide reads up to %d; upgrade ebbtide",
+				first.Study.Version, formatVersion)
+		}
+	}
+	var e event
+	err := json.Unmarshal(line, &e)
+	if err == nil {
+		err = s.apply(e)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %s", ErrDamaged, err.Error())
+	}
+	return nil
+}
+
+func (s *state) apply(e event) error {
+	switch {
+	case (e.Study != nil) != (s.schedule == nil):
+		return errors.New("a journal starts with the study's options, once")
+	case e.Study != nil:
+		return s.begin(e.Study.Options)
+	case e.Param != nil:
+		param, err := e.Param.Normalize()
+		s.space.Add(param)
+		return err
+	case e.Start != nil:
+		return s.start(*e.Start)
+	case e.Pick != nil:
+		return s.pick(e.Pick.Config, e.Pick.Pick)
+	case e.End != nil:
+		return s.end(*e.End)
+	case e.Exhausted:
+		s.schedule.Exhaust()
+		return nil
+	}
+	return errors.New("the event is of no known kind")
+}
+
+func (s *state) begin(options Options) (err error) {
+	if s.identity, err = options.normalize(); err != nil || options.Seed == nil {
+		return cmp.Or(err, errors.New("the study has no seed"))
+	}
+	strategy := sampler.Random
+	if s.identity.Sampler == gridSampler {
+		strategy = sampler.Grid
+	}
+	s.sampler = sampler.New(strategy, *options.Seed, &s.space)
+	s.schedule = halving.NewHyperband(s.identity.plan(), s.limits)
+	s.unended, s.records = map[int]started{}, map[int]Record{}
+	return nil
+}
+
+func (s *state) start(e started) error {
+	if err := s.schedule.Start(e.Job); err != nil {
+		return err
+	}
+	s.unended[e.Number] = e
+	delete(s.records, e.Number)
+	if e.Config == len(s.configs) {
+		s.configs = append(s.configs, config{map[string]space.Value{}, map[string]int{}})
+		s.sampler.Begin(e.Config)
+	}
+	for _, pick := range e.Picks {
+		if err := s.pick(e.Config, pick); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *state) pick(id int, pick sampler.Pick) error {
+	if id < 0 || id >= len(s.configs) || pick.Param < 0 || pick.Param >= s.space.Len() {
+		return fmt.Errorf("configuration %d or parameter %d does not exist", id, pick.Param)
+	}
+	name := s.space.Param(pick.Param).Name
+	s.configs[id].values[name], s.configs[id].params[name] = pick.Value, pick.Param
+	s.sampler.Extend(id, pick)
+	return nil
+}
+
+func (s *state) end(e ended) error {
+	start, running := s.unended[e.Number]
+	if !running || (e.State == Completed) != (e.Value != nil) {
+		return fmt.Errorf("trial %d cannot end as %q", e.Number, e.State)
+	}
+	delete(s.unended, e.Number)
+	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History, e.Seconds}
+	s.records[e.Number] = record
+	if e.State == Interrupted {
+		s.schedule.Interrupt(start.Job)
+		return nil
+	}
+	s.finished++
+	if e.Early {
+		s.sampler.Abandon(start.Config)
+	} else {
+		s.sampler.Settle(start.Config)
+	}
+	outcome := halving.Outcome{Failed: e.State != Completed, Saved: e.Saved}
+	if !outcome.Failed {
+		outcome.Loss = s.loss(&record)
+		if s.best == nil || s.rank(&record, s.best) < 0 {
+			s.best = &record
+		}
+	}
+	s.schedule.Finish(start.Job, outcome)
+	return nil
+}
+
+func (s *state) loss(r *Record) float64 {
+	if s.identity.Direction == maximize {
+		return -float64(*r.Value)
+	}
+	return float64(*r.Value)
+}
+
+// rank puts the highest rung first, then the best value.
+func (s *state) rank(a, b *Record) int {
+	return cmp.Or(cmp.Compare(b.EndEpoch, a.EndEpoch), cmp.Compare(s.loss(a), s.loss(b)), cmp.Compare(a.Number, b.Number))
+}
+
+func (s *state) trial(e started) Trial {
+	trial := Trial{
+		Number: e.Number, ConfigID: e.Config, EndEpoch: e.To,
+		Seed:       s.sampler.Stream(e.Config, fmt.Sprint("rung/", e.Rung)).Uint32(),
+		Directory:  s.directory.ofConfig(e.Config, "files"),
+		Checkpoint: s.directory.checkpoint(e.Config, e.Number),
+		Log:        s.directory.log(e.Config, e.Number),
+	}
+	if e.From > 0 && !e.Lost {
+		trial.StartEpoch, trial.ResumeFrom = e.From, s.directory.checkpoint(e.Config, e.Parent)
+	}
+	return trial
+}
+
+// A Snapshot is a study at one moment. Its records share their maps and slices
+// with later snapshots, so do not change them.
+type Snapshot struct {
+	Directory string `json:"directory"`
+	// Options are those that define the study; they hold no limits.
+	Options Options `json:"options"`
+	// Trials are those that have ended, by number.
+	Trials []Record `json:"trials"`
+	// Best is the best of the completed trials that reached the highest rung, or nil.
+	Best *Record `json:"best"`
+}
+
+func (s *state) snapshot() Snapshot {
+	trials := slices.AppendSeq(make([]Record, 0, len(s.records)), maps.Values(s.records))
+	slices.SortFunc(trials, func(a, b Record) int { return cmp.Compare(a.Number, b.Number) })
+	return Snapshot{string(s.directory), s.identity, trials, s.best}
+}

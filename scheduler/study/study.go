@@ -1,0 +1,271 @@
+package study
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/journal"
+	"ebbtide/scheduler/sampler"
+)
+
+var (
+	// ErrDone is Ask's answer once the search has ended.
+	ErrDone = errors.New("the search has ended")
+	// ErrPending is Ask's answer while the next trial depends on running ones.
+	ErrPending = errors.New("the next trial depends on trials that are still running; tell their results first")
+	// ErrAllFailed ends a search in which trials only fail. It wraps their last error.
+	ErrAllFailed = errors.New("every trial failed")
+	// ErrInvalid matches every error that a bad option, declaration or call causes.
+	ErrInvalid = invalid.Err
+	// ErrLocked means that another search has the directory open.
+	ErrLocked = journal.ErrLocked
+	// ErrDamaged means that the journal was changed after it was written.
+	ErrDamaged = journal.ErrDamaged
+)
+
+const (
+	startAgain = "pass overwrite=True to start again, or choose another directory"
+	// While no trial has completed, the search gives up after this many failures
+	// in a row with one cause, or ten times as many with any.
+	mostEqualFailures = 10
+)
+
+// A Study is safe for concurrent use.
+type Study struct {
+	mutex sync.Mutex
+	state
+	options   Options
+	journal   *journal.Writer
+	opened    time.Time
+	inherited int // parameters declared by earlier runs
+	running   map[int]*attempt
+	stop      error // once set, no more trials start
+	halted    bool  // the script is at fault, so trials that fail now should run again
+
+	failures, equalFailures int
+	lastCause               string
+}
+
+// An attempt is what is known of a running trial but not yet journalled.
+type attempt struct {
+	Trial
+	began    time.Time
+	history  []Number
+	declared map[string]bool
+}
+
+// Ask starts the next trial. It never blocks: see ErrPending and ErrDone.
+//
+// If trials are asked for before the earlier ones have declared their
+// parameters, a configuration may come twice, and the order of the declarations
+// affects the values. AskReproducibly avoids both.
+func (s *Study) Ask() (Trial, error) { return s.ask(false) }
+
+// AskReproducibly is Ask, but it also answers ErrPending while the next
+// configuration depends on what a running trial has yet to declare. Ask again
+// after the next Declare, Report or Tell.
+func (s *Study) AskReproducibly() (Trial, error) { return s.ask(true) }
+
+// Report adds a value to a running trial's history.
+func (s *Study) Report(number int, value float64) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	trial, err := s.attempt(number)
+	if err != nil {
+		return err
+	}
+	trial.history = append(trial.history, Number(value))
+	s.sampler.Settle(trial.ConfigID)
+	return nil
+}
+
+// Tell ends a running trial. The result is on the disk when Tell returns.
+func (s *Study) Tell(number int, result Result) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.tell(number, result)
+}
+
+// Snapshot returns the trials so far. It works after Close too.
+func (s *Study) Snapshot() Snapshot {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.snapshot()
+}
+
+// Progress is a study's counts, which cost nothing to read.
+type Progress struct {
+	Finished int `json:"finished"`
+	Running  int `json:"running"`
+	// Planned is an upper bound on Finished, or zero if none is known.
+	Planned int     `json:"planned"`
+	Best    *Number `json:"best"`
+}
+
+// Progress returns how far the search has come.
+func (s *Study) Progress() Progress {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	progress := Progress{Finished: s.finished, Running: len(s.running)}
+	if planned := s.schedule.Planned(); planned > 0 {
+		progress.Planned = max(planned, s.finished+len(s.running))
+	}
+	if s.best != nil {
+		progress.Best = s.best.Value
+	}
+	return progress
+}
+
+// record journals an event and then applies it. A study that cannot write stops.
+func (s *Study) record(e event) error {
+	if err := s.journal.Append(e, e.End != nil || e.Study != nil); err != nil {
+		s.stop = fmt.Errorf("cannot write the study's journal; the trials so far are kept, and the same call resumes: %w", err)
+		return s.stop
+	}
+	return s.apply(e)
+}
+
+func (s *Study) attempt(number int) (*attempt, error) {
+	if trial, running := s.running[number]; running {
+		return trial, nil
+	}
+	return nil, invalid.Errorf("trial %d is not running", number)
+}
+
+func (s *Study) ask(reproducibly bool) (Trial, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.stop != nil {
+		return Trial{}, s.stop
+	}
+	if s.best == nil && (s.equalFailures >= mostEqualFailures || s.failures >= 10*mostEqualFailures) {
+		return Trial{}, s.idle() // a trial that is still running may be the first to succeed
+	}
+	start, found, err := s.next(reproducibly)
+	if err != nil || !found {
+		return Trial{}, cmp.Or(err, s.idle())
+	}
+	start.Lost = start.From > 0 && !exists(s.directory.checkpoint(start.Config, start.Parent))
+	trial := s.trial(start)
+	if err := prepare(trial); err != nil {
+		return Trial{}, err
+	}
+	if err := s.record(event{Start: &start}); err != nil {
+		return Trial{}, err
+	}
+	s.running[trial.Number] = &attempt{Trial: trial, began: time.Now(), declared: map[string]bool{}}
+	return trial, nil
+}
+
+func (s *Study) next(reproducibly bool) (start started, found bool, err error) {
+	if s.options.Timeout > 0 && time.Since(s.opened).Seconds() >= s.options.Timeout {
+		return start, false, nil
+	}
+	if start.Job, found = s.schedule.Next(true); !found || start.Config < len(s.configs) {
+		return start, found, nil
+	}
+	picks, status := s.sampler.Propose(start.Config)
+	switch {
+	case status == sampler.Found || status == sampler.Undecided && !reproducibly:
+		start.Picks = picks
+		return start, true, nil
+	case status == sampler.Exhausted && len(s.running) == 0: // a running trial could still add a parameter
+		err = s.record(event{Exhausted: true})
+	}
+	start.Job, found = s.schedule.Next(false)
+	return start, found, err
+}
+
+// idle says why there is no trial to start.
+func (s *Study) idle() error {
+	switch {
+	case len(s.running) > 0:
+		return ErrPending
+	case s.best == nil && s.finished > 0:
+		return s.allFailed()
+	}
+	return ErrDone
+}
+
+func (s *Study) allFailed() error {
+	var last Record
+	for _, record := range s.records {
+		if record.State == Failed && record.Number >= last.Number {
+			last = record
+		}
+	}
+	hint := ""
+	if s.failures == 0 {
+		hint = " in an earlier run; " + startAgain
+	}
+	return fmt.Errorf("%w%s. Trial %d ended with:\n%s", ErrAllFailed, hint, last.Number, last.Error)
+}
+
+func (s *Study) tell(number int, result Result) error {
+	trial, err := s.attempt(number)
+	if err != nil {
+		return err
+	}
+	end := ended{Number: number, History: trial.history, Seconds: time.Since(trial.began).Seconds()}
+	if end.Result, err = judge(result, trial.history); err != nil {
+		return err
+	}
+	switch end.State {
+	case Completed:
+		if end.Saved, err = secure(trial.Checkpoint); err != nil {
+			return fmt.Errorf("cannot keep the checkpoint of trial %d: %w", number, err)
+		}
+	case Failed:
+		if s.halted {
+			end.State = Interrupted
+			break
+		}
+		end.Early = len(trial.history) == 0 && len(trial.declared) < max(1, len(s.configs[trial.ConfigID].values))
+	}
+	if err := s.record(event{End: &end}); err != nil {
+		return err
+	}
+	delete(s.running, number)
+	if end.State == Failed && s.best == nil {
+		s.countFailure(end.Error)
+	}
+	return nil
+}
+
+// judge settles a result's state and value.
+func judge(result Result, history []Number) (Result, error) {
+	value := result.Value
+	if value == nil && len(history) > 0 {
+		value = &history[len(history)-1]
+	}
+	result.Value = nil
+	switch {
+	case result.State == Interrupted:
+	case result.State != "" && result.State != Completed && result.State != Failed:
+		return result, invalid.Errorf("state is %q; use completed, failed or interrupted", result.State)
+	case result.State == Failed || result.Error != "":
+		result.State, result.Error = Failed, cmp.Or(result.Error, "no cause was given")
+	case value == nil:
+		result.State, result.Error = Failed, "the trial gave no value; report one or return one"
+	case !value.finite():
+		result.State, result.Error = Failed, fmt.Sprintf("the trial's value is %v", *value)
+	default:
+		result.State, result.Value = Completed, new(*value)
+	}
+	return result, nil
+}
+
+func (s *Study) countFailure(message string) {
+	message = strings.TrimSpace(message)
+	cause := message[strings.LastIndexByte(message, '\n')+1:] // a traceback ends with its exception
+	if cause != s.lastCause {
+		s.lastCause, s.equalFailures = cause, 0
+	}
+	s.failures++
+	s.equalFailures++
+}

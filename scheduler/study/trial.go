@@ -1,0 +1,92 @@
+package study
+
+import (
+	"encoding/json"
+	"math"
+	"strconv"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/space"
+)
+
+// A Trial is one configuration, to be trained to one rung.
+type Trial struct {
+	// Number is the trial's place in the schedule. It is the same however many
+	// trials run at once, and an interrupted trial runs again under it.
+	Number   int `json:"number"`
+	ConfigID int `json:"config_id"`
+	// StartEpoch is zero unless there is a checkpoint at ResumeFrom.
+	StartEpoch int    `json:"start_epoch"`
+	EndEpoch   int    `json:"end_epoch"`
+	Seed       uint32 `json:"seed"`
+
+	// Directory is for the configuration's own files, and lasts across its rungs.
+	Directory string `json:"directory"`
+	// A file or directory left at Checkpoint becomes the next rung's ResumeFrom.
+	Checkpoint string `json:"checkpoint"`
+	ResumeFrom string `json:"resume_from"`
+	// Log is where the output of an isolated trial goes.
+	Log string `json:"log"`
+}
+
+// State is how a trial ended.
+type State string
+
+// An interrupted trial runs again; a failed one does not, and is never promoted.
+const (
+	Completed   State = "completed"
+	Failed      State = "failed"
+	Interrupted State = "interrupted"
+)
+
+// A Result is what Tell records. The zero Result completes a trial with the
+// last value that it reported.
+type Result struct {
+	// State is Failed if it is empty and there is an Error.
+	State State `json:"state"`
+	// Value replaces the last report. A trial whose value is not finite has failed.
+	Value      *Number `json:"value"`
+	Error      string  `json:"error,omitzero"`
+	PeakMemory int64   `json:"peak_memory,omitzero"` // bytes; zero if unknown
+}
+
+// A Record is a trial that has ended. Only a completed one has a Value.
+type Record struct {
+	Trial
+	Result
+	Params  map[string]space.Value `json:"params"`
+	History []Number               `json:"history"`
+	Seconds float64                `json:"seconds"`
+}
+
+// A Number is a float64 that JSON carries as "nan", "inf" or "-inf" where it must.
+type Number float64
+
+func (n Number) finite() bool { return math.Abs(float64(n)) <= math.MaxFloat64 }
+
+// MarshalJSON writes a number, or text for one that is not finite.
+func (n Number) MarshalJSON() ([]byte, error) {
+	switch {
+	case n.finite():
+		return json.Marshal(float64(n))
+	case n > 0:
+		return []byte(`"inf"`), nil
+	case n < 0:
+		return []byte(`"-inf"`), nil
+	}
+	return []byte(`"nan"`), nil
+}
+
+// UnmarshalJSON reads a number, bare or in quotes.
+func (n *Number) UnmarshalJSON(text []byte) error {
+	digits := string(text)
+	if unquoted, err := strconv.Unquote(digits); err == nil {
+		digits = unquoted
+	}
+	value, err := strconv.ParseFloat(digits, 64)
+	if err != nil {
+		return invalid.Errorf("%s is not a number", text)
+	}
+	*n = Number(value)
+	return nil
+}

@@ -10,7 +10,6 @@
 package arena
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -19,9 +18,6 @@ import (
 	"ebbtide/core/hostmem"
 	"ebbtide/internal/units"
 )
-
-// ErrOutOfMemory marks an allocation that the machine cannot honour.
-var ErrOutOfMemory = errors.New("not enough memory")
 
 const (
 	alignment = 64 // a cache line, and the widest vector
@@ -51,7 +47,7 @@ type Arena struct {
 func New() *Arena { return &Arena{} }
 
 // Make returns n zeroed elements, aligned to 64 bytes. Like the built-in make,
-// it panics when it cannot: the value is an error that matches ErrOutOfMemory.
+// it panics when it cannot: the value is an error that matches hostmem.ErrOutOfMemory.
 // Every entry point of this module recovers it and returns it.
 func Make[T ~float32 | ~float64 | ~int | ~bool](a *Arena, n int) []T {
 	if n == 0 {
@@ -59,7 +55,7 @@ func Make[T ~float32 | ~float64 | ~int | ~bool](a *Arena, n int) []T {
 	}
 	width := int(unsafe.Sizeof(*new(T)))
 	if n < 0 || n > math.MaxInt/2/width {
-		panic(fmt.Errorf("%w: %d elements of %d bytes do not fit the address space", ErrOutOfMemory, n, width))
+		panic(fmt.Errorf("%w: %d elements of %d bytes do not fit the address space", hostmem.ErrOutOfMemory, n, width))
 	}
 	block, err := a.take(roundUp(n*width, alignment))
 	if err != nil {
@@ -105,7 +101,7 @@ func (a *Arena) grow(size int) ([]byte, error) {
 	}
 	mapping, err := mapZeroed(size)
 	if err != nil {
-		return nil, fmt.Errorf("%w: mapping %s: %w", ErrOutOfMemory, units.Bytes(int64(size)), err)
+		return nil, fmt.Errorf("%w: mapping %s: %w", hostmem.ErrOutOfMemory, units.Bytes(int64(size)), err)
 	}
 	a.mappings = append(a.mappings, mapping)
 	a.size += size
@@ -116,28 +112,21 @@ func (a *Arena) grow(size int) ([]byte, error) {
 	}
 }
 
-// checkRoom refuses what mmap would grant and the OOM killer would take back.
 func (a *Arena) checkRoom(size int) error {
 	if a.unchecked+size < checkEvery {
 		a.unchecked += size
 		return nil
 	}
 	a.unchecked = 0
-	room, err := hostmem.Available()
-	if err != nil {
-		return nil //nolint:nilerr // without /proc, mmap alone decides
+	if hostmem.Require(int64(size+a.size)) == nil {
+		return nil
 	}
-	// Pages that were granted but not yet touched are still counted as available.
-	if int64(size) > room-live.Load() {
-		for _, mapping := range a.mappings {
-			room -= untouched(mapping)
-		}
+	// Pages that were granted but not yet touched still count as available.
+	needed := int64(size)
+	for _, mapping := range a.mappings {
+		needed += untouched(mapping)
 	}
-	if int64(size) > room {
-		return fmt.Errorf("%w: %s more is needed and %s is available",
-			ErrOutOfMemory, units.Bytes(int64(size)), units.Bytes(max(room, 0)))
-	}
-	return nil
+	return hostmem.Require(needed)
 }
 
 func roundUp(size, unit int) int { return (size + unit - 1) / unit * unit }

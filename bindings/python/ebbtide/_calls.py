@@ -1,0 +1,68 @@
+"""Calls into the library, with its statuses as exceptions."""
+
+import contextlib
+import ctypes
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from . import _abi
+from ._loader import library
+
+_Struct = TypeVar("_Struct", bound=ctypes.Structure)
+
+_WAIT_SECONDS = 0.02  # Python sees Ctrl-C only between calls
+
+
+class _BufferTooSmallError(Exception):
+    pass
+
+
+_EXCEPTIONS: dict[int, type[Exception]] = {
+    _abi.INVALID_ARGUMENT: ValueError,
+    _abi.BUFFER_TOO_SMALL: _BufferTooSmallError,
+    _abi.OUT_OF_MEMORY: MemoryError,
+    _abi.SYSTEM_ERROR: OSError,
+}
+
+
+def call(name: str, *arguments: Any) -> int:
+    """Returns OK, PENDING or DONE."""
+    native, error = library(), ctypes.c_void_p()
+    status: int = getattr(native, f"ebb_{name}")(*arguments, error)
+    if status in (_abi.OK, _abi.PENDING, _abi.DONE):
+        return status
+    message = native.ebb_error_message(error).decode(errors="replace")
+    native.ebb_error_free(error)
+    raise _EXCEPTIONS.get(status, RuntimeError)(message)
+
+
+def read_struct(name: str, kind: type[_Struct], *arguments: Any) -> _Struct:
+    result = kind()
+    call(name, *arguments, result, ctypes.sizeof(result))
+    return result
+
+
+def read_json(name: str, *arguments: Any) -> Any:
+    needed = ctypes.c_size_t(4096)
+    while True:
+        buffer = ctypes.create_string_buffer(needed.value * 2)  # a running study grows between the calls
+        with contextlib.suppress(_BufferTooSmallError):
+            call(name, *arguments, buffer, len(buffer), needed)
+            return json.loads(buffer.value)
+
+
+@contextlib.contextmanager
+def handle(kind: str) -> Iterator[_abi.Handle]:
+    """An empty handle for a call to fill. Freeing a job stops it first, so it never outlives what it borrowed."""
+    owned = _abi.Handle()
+    library()
+    try:
+        yield owned
+    finally:
+        call(f"{kind}_free", owned)
+
+
+def wait(job: _abi.Handle, meanwhile: Callable[[], None] = lambda: None) -> None:
+    while call("job_wait", job, _WAIT_SECONDS) == _abi.PENDING:
+        meanwhile()

@@ -1,0 +1,145 @@
+"""The `hp` of a trial. It only words declarations; the library checks them and draws the values."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from . import _json
+
+Scalar = int | float | str | bool
+
+
+class HyperParameters:
+    """Declares parameters as KerasTuner's class of this name does. Each method returns this trial's value.
+
+    A parameter whose condition does not hold, through `parent_name` and `parent_values` or `conditional_scope`,
+    returns None.
+    """
+
+    def __init__(self, declare: Callable[[str], Scalar | None]) -> None:
+        self._declare = declare
+        self._answers: dict[str, Scalar | None] = {}
+        self._conditions: list[dict[str, Any]] = []
+        self._prefix = ""
+        self.values: dict[str, Any] = {}
+        """The active parameters that this trial has declared so far."""
+
+    def Int(
+        self,
+        name: str,
+        min_value: int,
+        max_value: int,
+        step: int | None = None,
+        sampling: str | None = "linear",
+        default: int | None = None,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        """A whole number, with both bounds included. Under "log" and "reverse_log" sampling, `step` is a ratio."""
+        fields = {"min": min_value, "max": max_value, "step": step, "sampling": sampling, "default": default}
+        return self._value(name, "int", fields, parent_name, parent_values)
+
+    def Float(
+        self,
+        name: str,
+        min_value: float,
+        max_value: float,
+        step: float | None = None,
+        sampling: str | None = "linear",
+        default: float | None = None,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        """A real number, with both bounds included. Under "log" and "reverse_log" sampling, `step` is a ratio."""
+        fields = {"min": min_value, "max": max_value, "step": step, "sampling": sampling, "default": default}
+        return self._value(name, "float", fields, parent_name, parent_values)
+
+    def Choice(
+        self,
+        name: str,
+        values: Iterable[Scalar],
+        ordered: bool | None = None,
+        default: Scalar | None = None,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        """One of some numbers, strings or booleans."""
+        if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+            raise TypeError(f'parameter "{name}": values is {values!r}; it must be a list')
+        choices = [_json.plain(value) for value in values]
+        for value in choices:
+            if not isinstance(value, Scalar):
+                raise TypeError(
+                    f'parameter "{name}": {value!r} is not a number, text or a boolean; '
+                    "choose among names, and look the object up by its name"
+                )
+        if isinstance(values, set | frozenset):
+            choices.sort(key=repr)  # a set's order differs between runs
+        fields = {"values": choices, "ordered": ordered, "default": default}
+        return self._value(name, "choice", fields, parent_name, parent_values)
+
+    def Boolean(
+        self, name: str, default: bool = False, parent_name: str | None = None, parent_values: Any = None
+    ) -> Any:
+        """True or False."""
+        return self._value(name, "boolean", {"default": default}, parent_name, parent_values)
+
+    def Fixed(self, name: str, value: Scalar, parent_name: str | None = None, parent_values: Any = None) -> Any:
+        """A value that is recorded but not tuned."""
+        return self._value(name, "fixed", {"values": [value]}, parent_name, parent_values)
+
+    @contextlib.contextmanager
+    def conditional_scope(self, parent_name: str, parent_values: Any) -> Iterator[None]:
+        """Parameters declared inside are active only while the parent has one of the values. The block always runs."""
+        several = isinstance(parent_values, Iterable) and not isinstance(parent_values, str)
+        values = list(parent_values) if several else [parent_values]
+        if None in values:
+            raise ValueError(f'a condition on "{parent_name}" needs parent_values')
+        if isinstance(parent_values, set | frozenset):
+            values.sort(key=repr)
+        self._conditions.append({"name": self._prefix + parent_name, "values": values})
+        try:
+            yield
+        finally:
+            self._conditions.pop()
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str) -> Iterator[None]:
+        """Names declared inside start with `name/`."""
+        outer, self._prefix = self._prefix, f"{self._prefix}{name}/"
+        try:
+            yield
+        finally:
+            self._prefix = outer
+
+    def get(self, name: str) -> Any:
+        """The value of an active parameter that this trial has declared."""
+        if name not in self:
+            raise KeyError(f'parameter "{self._prefix}{name}" is inactive, or has not been declared yet')
+        return self.values[self._prefix + name]
+
+    __getitem__ = get
+
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self.values
+
+    def __repr__(self) -> str:
+        return f"HyperParameters({self.values!r})"
+
+    def _value(self, name: str, kind: str, fields: dict[str, Any], parent: str | None, parent_values: Any) -> Any:
+        if not isinstance(name, str):
+            raise TypeError(f"a parameter's first argument is its name; got {name!r}")
+        if parent is not None:
+            with self.conditional_scope(parent, parent_values):
+                return self._value(name, kind, fields, None, None)
+        name = self._prefix + name
+        context = f'parameter "{name}": '
+        for bound in ("min", "max"):
+            if fields.get(bound, 0) is None:
+                raise TypeError(f"{context}{bound}_value is None; it must be a number")
+        text = _json.encode({"name": name, "type": kind, **fields, "conditions": self._conditions}, context)
+        if text not in self._answers:
+            self._answers[text] = self._declare(text)
+        if (value := self._answers[text]) is not None:
+            self.values[name] = value
+        return value

@@ -1,0 +1,71 @@
+"""Loads the library, once in each process that uses it."""
+
+import ctypes
+import os
+import resource
+import shutil
+import threading
+from pathlib import Path
+
+from . import _abi, _linux
+
+NATIVE = Path(__file__).resolve().parent / "_native"
+_LIBRARY = NATIVE / "libebbtide.so.1"
+
+# Go reserves address space as it starts and with each thread, and aborts the process if it cannot.
+_ADDRESS_SPACE_NEEDED = 2560 << 20
+
+_library: ctypes.CDLL | None = None
+_loaded_by: int | None = None
+_lock = threading.Lock()
+
+
+def library() -> ctypes.CDLL:
+    global _library, _loaded_by
+    if _library is not None and _loaded_by == os.getpid():
+        return _library
+    with _lock:
+        if _library is None or _loaded_by != os.getpid():
+            _check_address_space()
+            inherited, _library, _loaded_by = _loaded_by is not None, None, os.getpid()
+            _library = _load(_fresh_copy() if inherited else str(_LIBRARY))
+        return _library
+
+
+def _load(path: str) -> ctypes.CDLL:
+    if not _LIBRARY.exists():
+        raise ImportError(f"{_LIBRARY} is missing; install ebbtide with pip, which builds it")
+    loaded = ctypes.CDLL(path)
+    if loaded.ebb_abi_version() != _abi.VERSION:
+        raise ImportError(f"{_LIBRARY} comes from another release; install ebbtide again")
+    _abi.declare(loaded)
+    return loaded
+
+
+def _fresh_copy() -> str:
+    """A forked child inherits Go's runtime without its threads, and dlopen would hand back the same one."""
+    # The descriptor stays open: its number must not name another copy in a later fork.
+    descriptor = _linux.memory_file(_LIBRARY.name)
+    with _LIBRARY.open("rb") as source, open(descriptor, "wb", closefd=False) as copy:
+        shutil.copyfileobj(source, copy)
+    return f"/proc/self/fd/{descriptor}"
+
+
+def _check_address_space() -> None:
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    if limit - used < _ADDRESS_SPACE_NEEDED:
+        raise MemoryError(
+            f"ebbtide needs {_ADDRESS_SPACE_NEEDED >> 20} MiB of address space (not of RAM), "
+            f"and `ulimit -v` leaves {max(0, limit - used) >> 20} MiB; raise that limit"
+        )
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)

@@ -1,0 +1,57 @@
+"""The file in RAM that carries the training function to its trials, as they read it.
+
+It holds each large buffer, then the pickle, then a `Header`, then the header's length in 8 bytes. Trials map it
+privately: they share its pages, and what one writes reaches no other.
+"""
+
+import io
+import mmap
+import os
+import pickle
+import sys
+from typing import Any, NamedTuple
+
+DESCRIPTOR = 4  # wire.PayloadFD
+LENGTH_BYTES = 8
+
+_loading = False
+
+
+class Header(NamedTuple):
+    spans: list[tuple[int, int]]
+    """The start and end of each buffer, and last of the pickle."""
+    modules: list[str]
+    """Frameworks for the zygote to import."""
+    argv: list[str]
+
+
+def read_header() -> Header:
+    end = os.fstat(DESCRIPTOR).st_size - LENGTH_BYTES
+    length = int.from_bytes(os.pread(DESCRIPTOR, LENGTH_BYTES, end), "little")
+    header: Header = pickle.loads(os.pread(DESCRIPTOR, length, end - length))
+    return header
+
+
+def load(header: Header) -> Any:
+    global _loading
+    contents = memoryview(mmap.mmap(DESCRIPTOR, 0, access=mmap.ACCESS_COPY))
+    os.close(DESCRIPTOR)
+    *buffers, pickled = (contents[start:end] for start, end in header.spans)
+    unpickler = pickle.Unpickler(io.BytesIO(pickled), buffers=buffers)
+    _loading = True
+    try:
+        function = unpickler.load()
+        # Plain pickle, as multiprocessing and torch.save use it, looks these up by name.
+        vars(sys.modules["__main__"]).update(unpickler.load())
+    finally:
+        _loading = False
+    return function
+
+
+def refuse_while_loading() -> None:
+    """Otherwise each trial would start the search that it is part of."""
+    if _loading:
+        raise RuntimeError(
+            "a module that the training function needs calls ebbtide.search as it is imported; "
+            'move that call into a function, or under `if __name__ == "__main__":`'
+        )

@@ -1,0 +1,119 @@
+"""A study's trials, as plain Python objects."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from . import _calls
+from ._trial import load_checkpoint
+
+
+class TemporaryDirectory:
+    """Is deleted with the last study or record that needs it, by the process that made it."""
+
+    def __init__(self) -> None:
+        self.path = tempfile.mkdtemp(prefix="ebbtide-")
+        weakref.finalize(self, self._remove, self.path, os.getpid())
+
+    @staticmethod
+    def _remove(path: str, owner: int) -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(path, ignore_errors=True)
+
+    def __deepcopy__(self, memo: Any) -> "TemporaryDirectory":
+        return self
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    """A trial that has ended."""
+
+    number: int
+    config_id: int
+    params: dict[str, Any]
+    start_epoch: int
+    end_epoch: int
+    value: float | None
+    """None unless the trial completed."""
+    history: list[float] = field(repr=False)
+    state: str
+    """"completed", "failed" or "interrupted"."""
+    error: str | None = field(repr=False)
+    peak_memory: int | None = field(repr=False)
+    """The most bytes that the trial's process had in RAM; None if it had no process of its own."""
+    seconds: float = field(repr=False)
+    directory: Path = field(repr=False)
+    log: Path = field(repr=False)
+    """What an isolated trial printed."""
+    _checkpoint: str = field(repr=False)
+    _keeps: TemporaryDirectory | None = field(repr=False, compare=False)
+
+    def load(self) -> Any:
+        """What the trial saved, or None. This unpickles, so use it only on studies that you trust."""
+        return load_checkpoint(self._checkpoint) if os.path.exists(self._checkpoint) else None
+
+
+class Results:
+    """The trials of a study."""
+
+    def __init__(self, snapshot: dict[str, Any], temporary: TemporaryDirectory | None = None) -> None:
+        self._temporary = temporary
+        self._take(snapshot)
+
+    @property
+    def trials(self) -> list[TrialRecord]:
+        """Every trial that has ended, by number."""
+        self._refresh()
+        return self._trials
+
+    @property
+    def best_trial(self) -> TrialRecord | None:
+        """The best of the trials that reached the highest rung, or None if none has completed."""
+        self._refresh()
+        return self._best
+
+    def __repr__(self) -> str:
+        return f"<study of {len(self.trials)} trials in {str(self.directory)!r}, best: {self.best_trial!r}>"
+
+    def _refresh(self) -> None:
+        """Only a study that is still open changes."""
+
+    def _take(self, snapshot: dict[str, Any]) -> None:
+        self.directory = Path(snapshot["directory"])
+        self.seed: int = snapshot["options"]["seed"]
+        self._trials = [self._record(trial) for trial in snapshot["trials"]]
+        best = snapshot["best"] and snapshot["best"]["number"]
+        self._best = next((trial for trial in self._trials if trial.number == best), None)
+
+    def _record(self, trial: dict[str, Any]) -> TrialRecord:
+        unchanged = ("number", "config_id", "params", "start_epoch", "end_epoch", "state", "seconds")
+        return TrialRecord(
+            **{name: trial[name] for name in unchanged},
+            value=None if trial["value"] is None else float(trial["value"]),
+            history=[float(value) for value in trial["history"] or ()],
+            error=trial.get("error"),
+            peak_memory=trial.get("peak_memory"),
+            directory=Path(trial["directory"]),
+            log=Path(trial["log"]),
+            _checkpoint=trial["checkpoint"],
+            _keeps=self._temporary,
+        )
+
+
+def directory_text(directory: str | os.PathLike[str]) -> str:
+    text = os.path.expanduser(os.fsdecode(directory))
+    if not text or "\0" in text:
+        raise ValueError(f"directory is {text!r}, which is no path")
+    text = os.path.abspath(text)
+    if text.encode(errors="replace").decode() != text:
+        raise ValueError(f"directory is {text!r}; it must be valid UTF-8")
+    return text
+
+
+def load_study(directory: str | os.PathLike[str]) -> Results:
+    """Reads the study in a directory as it is now, even while it runs. Nothing is unpickled or written."""
+    return Results(_calls.read_json("study_load", directory_text(directory).encode()))

@@ -1,0 +1,90 @@
+"""What a training function receives."""
+
+import os
+import pickle
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+
+from ._hyperparameters import HyperParameters, Scalar
+
+
+class Link(Protocol):
+    """The way from a trial to its study."""
+
+    def declare(self, declaration: str) -> Scalar | None: ...
+
+    def report(self, value: float) -> None: ...
+
+
+class Trial:
+    """One configuration, to be trained from `start_epoch` up to `end_epoch`."""
+
+    def __init__(self, assignment: dict[str, Any], link: Link) -> None:
+        self.number: int = assignment["number"]
+        self.config_id: int = assignment["config_id"]
+        self.start_epoch: int = assignment["start_epoch"]
+        self.end_epoch: int = assignment["end_epoch"]
+        self.seed: int = assignment["seed"]
+        """For random generators of your own. It follows from the study's seed."""
+        self.directory = Path(assignment["directory"])
+        """For files of your own. A configuration keeps it from rung to rung."""
+        self.hp = HyperParameters(link.declare)
+        self._checkpoint = Path(assignment["checkpoint"])
+        self._resume_from: str = assignment["resume_from"]
+        self._link = link
+
+    def epochs(self) -> range:
+        """The epochs to train. They start at 0 unless the last rung saved its state."""
+        return range(self.start_epoch, self.end_epoch)
+
+    def report(self, value: float) -> None:
+        """Adds a value to the trial's history. The last one is its result, unless the function returns another."""
+        self._link.report(as_number(value, "the value given to report"))
+
+    def save(self, state: Any) -> None:
+        """Pickles what the next rung, or `best_trial.load()`, should get."""
+        unfinished = self._checkpoint.with_suffix(".partial")
+        try:
+            with unfinished.open("wb") as file:
+                cloudpickle.dump(state, file)
+            os.replace(unfinished, self._checkpoint)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def load(self) -> Any:
+        """What this configuration saved at its last rung, or None."""
+        return load_checkpoint(self._resume_from) if self._resume_from else None
+
+    def __repr__(self) -> str:
+        return f"Trial(number={self.number}, config_id={self.config_id}, epochs={self.epochs()})"
+
+
+def load_checkpoint(path: str) -> Any:
+    with open(path, "rb") as file:
+        return pickle.load(file)
+
+
+def as_number(value: Any, what: str) -> float:
+    try:
+        if not isinstance(value, str | bytes):
+            return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        pass
+    raise TypeError(f"{what} must be one number, not a {type(value).__name__}: {value!r:.100}")
+
+
+def run(train: Callable[[Trial], Any], trial: Trial) -> float | None:
+    value = train(trial)
+    return None if value is None else as_number(value, "what the training function returns")
+
+
+def describe(error: BaseException) -> str:
+    """The traceback, from the user's first frame on."""
+    frames = error.__traceback__
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).replace("\0", "\\0")

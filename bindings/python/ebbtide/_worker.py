@@ -1,0 +1,112 @@
+"""The life of one trial's process, whether the zygote forked it or it is a fresh interpreter."""
+
+import atexit
+import contextlib
+import faulthandler
+import json
+import os
+import random
+import signal
+import socket
+import sys
+import threading
+from typing import Any, NoReturn
+
+from . import _json, _payload, _trial
+from ._hyperparameters import Scalar
+
+CONTROL = 3  # wire.ControlFD
+
+_EXIT_SECONDS = 2
+
+
+class _Channel:
+    """JSON lines to the study, by way of the agent."""
+
+    def __init__(self) -> None:
+        os.set_inheritable(CONTROL, False)
+        self._socket = socket.socket(fileno=CONTROL)
+        self._lines = self._socket.makefile("rb")
+        self._lock = threading.RLock()
+        self.owner = os.getpid()
+
+    def receive(self) -> Any:
+        return json.loads(self._lines.readline())
+
+    def send(self, line: str) -> None:
+        if os.getpid() != self.owner:
+            raise RuntimeError("a trial can declare and report only in its own process, not in one that it started")
+        with self._lock:
+            self._socket.sendall(line.encode() + b"\n")
+
+    def declare(self, declaration: str) -> Scalar | None:
+        with self._lock:
+            self.send(f'{{"declare": {declaration}}}')
+            reply = self.receive()
+        if "error" in reply:
+            raise ValueError(reply["error"])
+        value: Scalar | None = reply["value"]
+        return value
+
+    def report(self, value: float) -> None:
+        self.send(json.dumps({"report": _json.number(value)}))
+
+
+def main() -> NoReturn:
+    run(_payload.read_header())
+
+
+def run(header: _payload.Header) -> NoReturn:
+    faulthandler.enable()  # a crash leaves its traceback in the log
+    sys.argv = header.argv
+    channel = _Channel()
+    trial = _trial.Trial(channel.receive(), channel)
+    outcome: dict[str, Any]
+    try:
+        train = _payload.load(header)
+        _reseed(trial.seed)
+        value = _trial.run(train, trial)
+        outcome = {"value": None if value is None else _json.number(value)}
+    except BaseException as error:
+        description = _trial.describe(error)
+        with contextlib.suppress(Exception):
+            print(description, end="", file=sys.stderr)
+        outcome = {"error": _shortened(description)}
+    if os.getpid() == channel.owner:
+        channel.send(json.dumps({"finish": outcome}))
+        _clean_up()
+    os._exit(0)
+
+
+def _shortened(text: str, half: int = 20_000) -> str:
+    return text if len(text) <= 2 * half else f"{text[:half]}\n[the whole text is in the trial's log]\n{text[-half:]}"
+
+
+def _reseed(seed: int) -> None:
+    """Forked children would otherwise all draw the same numbers."""
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+    if tensorflow := sys.modules.get("tensorflow"):
+        tensorflow.random.set_seed(seed)
+    if keras := sys.modules.get("keras"):
+        keras.utils.set_random_seed(seed)
+
+
+def _clean_up() -> None:
+    """Runs exit handlers, which flush logs and delete shared memory, but skips the interpreter's slow teardown."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_EXIT_SECONDS)  # a thread or a child that never ends must not hold the trial
+    _flush()
+    with contextlib.suppress(Exception):
+        threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    _flush()
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()

@@ -1,0 +1,108 @@
+"""Imports the frameworks once, and forks a process for each trial.
+
+A child of a process that has run one TensorFlow operation, used OpenMP or loaded Go would hang. So this process
+only imports: the user's code is unpickled after the fork. scheduler/agent holds the other end of its socket.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+import traceback
+from typing import Any, NoReturn
+
+from . import _linux, _payload, _worker
+
+
+def main() -> NoReturn:
+    header = _payload.read_header()
+    sys.argv = header.argv
+    _linux.signal_on_parent_death(signal.SIGKILL)  # imports can take long, and nothing else watches meanwhile
+    for name in header.modules:
+        with contextlib.suppress(Exception):  # a trial that needs it will show the error
+            importlib.import_module(name)
+    if threading.active_count() > 1:
+        os._exit(1)  # unsafe to fork; the agent falls back on fresh interpreters
+    _linux.signal_on_parent_death(0)
+    gc.freeze()  # a child's collections would otherwise write to, and so copy, every page
+    _Zygote(header).serve()
+
+
+class _Zygote:
+    def __init__(self, header: _payload.Header) -> None:
+        self._header = header
+        self._agent = socket.socket(fileno=_worker.CONTROL)
+        self._trials: dict[int, int] = {}
+        self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def serve(self) -> NoReturn:
+        try:
+            self._tell()
+            while self._step():
+                pass
+        finally:  # the agent has gone, so nobody else would end the trials
+            for pid in self._trials:
+                with contextlib.suppress(OSError):
+                    os.killpg(pid, signal.SIGKILL)
+            os._exit(0)
+
+    def _step(self) -> bool:
+        ready, _, _ = select.select([self._agent, self._woken], [], [])
+        if self._woken in ready:
+            os.read(self._woken, 4096)
+            self._reap()
+        if self._agent in ready:
+            number, descriptors, _, _ = socket.recv_fds(self._agent, 64, 2)
+            if not number:
+                return False
+            self._fork(int(number), *descriptors)
+        return True
+
+    def _tell(self, **report: Any) -> None:
+        self._agent.send(json.dumps(report).encode())
+
+    def _reap(self) -> None:
+        while self._trials:
+            pid, status, usage = os.wait4(-1, os.WNOHANG)
+            if pid == 0:
+                return
+            if pid in self._trials:
+                self._tell(trial=self._trials.pop(pid), status=status, peak_kib=usage.ru_maxrss)
+
+    def _fork(self, number: int, channel: int, log: int) -> None:
+        try:
+            pid = os.fork()
+        except OSError as error:
+            self._tell(trial=number, error=str(error))
+        else:
+            if pid == 0:
+                self._become_trial(channel, log)
+            self._trials[pid] = number
+        os.close(channel)
+        os.close(log)
+
+    def _become_trial(self, channel: int, log: int) -> NoReturn:
+        try:
+            os.setsid()
+            _linux.adopt_orphans()
+            _linux.signal_on_parent_death(signal.SIGKILL)
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            self._agent.detach()
+            for source, target in ((channel, _worker.CONTROL), (log, 1), (log, 2)):
+                os.dup2(source, target)
+            for descriptor in (channel, log, self._woken, self._wake):
+                os.close(descriptor)
+            _worker.run(self._header)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)

@@ -1,0 +1,107 @@
+/* The exported functions. Each checks for a fork before it enters Go, whose
+ * runtime would hang in a child; the rest is in the Go half, named ebbgo_*. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "_cgo_export.h"
+#include "private.h"
+
+static pid_t loaded_by;
+static char library_path[PATH_MAX];
+
+__attribute__((constructor)) static void note_load(void) {
+    Dl_info info;
+    loaded_by = getpid();
+    /* Resolved now, as a relative path would not survive a chdir. */
+    if (!dladdr(library_path, &info) || !realpath(info.dli_fname, library_path)) library_path[0] = '\0';
+}
+
+const char *host_library_path(void) { return library_path; }
+
+char **host_environment(void) { return environ; }
+
+/* An error is its message. */
+ebb_error *host_new_error(const char *message, size_t length) { return (ebb_error *)strndup(message, length); }
+
+const char *ebb_error_message(const ebb_error *error) { return error ? (const char *)error : ""; }
+
+void ebb_error_free(ebb_error **error) {
+    if (!error) return;
+    free(*error);
+    *error = NULL;
+}
+
+uint32_t ebb_abi_version(void) { return EBB_ABI_VERSION; }
+
+static void initialize(void *dst, size_t size, const void *defaults, size_t known) {
+    if (!dst) return;
+    memset(dst, 0, size);
+    memcpy(dst, defaults, size < known ? size : known);
+}
+
+void ebb_problem_init(ebb_problem *problem, size_t size) {
+    ebb_problem defaults = {.size = size, .targets = 1};
+    initialize(problem, size, &defaults, sizeof defaults);
+}
+
+void ebb_fit_options_init(ebb_fit_options *options, size_t size) {
+    ebb_fit_options defaults = {.size = size, .alpha = 1, .l1_ratio = 1, .tol = 1e-4, .max_iter = 1000, .fit_intercept = 1};
+    initialize(options, size, &defaults, sizeof defaults);
+}
+
+static ebb_status refuse_fork(ebb_error **error) {
+    static const char message[] = "ebbtide was loaded before this process forked, and cannot run in the child; "
+                                  "exec after the fork, or load the library only in the child";
+    if (error) *error = host_new_error(message, sizeof message);
+    return EBB_FORKED;
+}
+
+#define SPREAD(...) __VA_ARGS__
+#define EXPORT(name, parameters, arguments)                   \
+    ebb_status ebb_##name(SPREAD parameters, ebb_error **error) { \
+        if (error) *error = NULL;                             \
+        if (getpid() != loaded_by) return refuse_fork(error); \
+        return ebbgo_##name(SPREAD arguments, error);         \
+    }
+
+/* Go's prototypes have no const, hence the casts. */
+EXPORT(memory, (ebb_ledger *dst, size_t size), (dst, size))
+
+EXPORT(job_wait, (ebb_job job, double seconds), (job, seconds))
+EXPORT(job_cancel, (ebb_job job), (job))
+EXPORT(job_free, (ebb_job *job), (job))
+
+EXPORT(fit, (const ebb_problem *problem, const ebb_fit_options *options, ebb_model *model),
+       ((ebb_problem *)problem, (ebb_fit_options *)options, model))
+EXPORT(fit_start, (const ebb_problem *problem, const ebb_fit_options *options, ebb_job *job),
+       ((ebb_problem *)problem, (ebb_fit_options *)options, job))
+EXPORT(job_model, (ebb_job job, ebb_model *model), (job, model))
+EXPORT(model_coef, (ebb_model model, double *dst, size_t len), (model, dst, len))
+EXPORT(model_result, (ebb_model model, size_t target, ebb_fit_result *dst, size_t size), (model, target, dst, size))
+EXPORT(model_free, (ebb_model *model), (model))
+
+EXPORT(study_open, (const char *options, ebb_study *study), ((char *)options, study))
+EXPORT(study_ask, (ebb_study study, ebb_trial *dst, size_t size), (study, dst, size))
+EXPORT(study_declare, (ebb_study study, int64_t trial, const char *param, char *dst, size_t capacity, size_t *needed),
+       (study, trial, (char *)param, dst, capacity, needed))
+EXPORT(study_declare_number, (ebb_study study, int64_t trial, const char *param, double *value),
+       (study, trial, (char *)param, value))
+EXPORT(study_report, (ebb_study study, int64_t trial, double value), (study, trial, value))
+EXPORT(study_tell, (ebb_study study, int64_t trial, const double *value), (study, trial, (double *)value))
+EXPORT(study_fail, (ebb_study study, int64_t trial, const char *cause), (study, trial, (char *)cause))
+EXPORT(study_progress, (ebb_study study, ebb_progress *dst, size_t size), (study, dst, size))
+EXPORT(study_snapshot, (ebb_study study, char *dst, size_t capacity, size_t *needed), (study, dst, capacity, needed))
+EXPORT(study_load, (const char *directory, char *dst, size_t capacity, size_t *needed),
+       ((char *)directory, dst, capacity, needed))
+EXPORT(study_free, (ebb_study *study), (study))
+
+EXPORT(run, (ebb_study study, const char *options), (study, (char *)options))
+EXPORT(run_start, (ebb_study study, const char *options, ebb_job *job), (study, (char *)options, job))
+
+EXPORT(private_run_start, (ebb_study study, const char *options, const char *zygote, int32_t payload, ebb_job *job),
+       (study, (char *)options, (char *)zygote, payload, job))
+EXPORT(private_check_room, (int64_t bytes), (bytes))

@@ -1,0 +1,113 @@
+package main
+
+// #include "private.h"
+import "C"
+
+import (
+	"encoding/json"
+	"fmt"
+	"unsafe"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/internal/strictjson"
+)
+
+// largestCount is beyond any address space, and leaves room for arithmetic in an int.
+const largestCount = 1 << 57
+
+func null(name string) error { return invalid.Errorf("%s is NULL", name) }
+
+func count(name string, value C.size_t) (int, error) {
+	if value > largestCount {
+		return 0, invalid.Errorf("%s is %d, more than any memory holds", name, value)
+	}
+	return int(value), nil
+}
+
+// borrowed views the caller's array. A fault cannot always be recovered in a
+// host with signal handlers of its own, so the range is checked first.
+func borrowed[T float32 | float64](name string, start unsafe.Pointer, length C.size_t) ([]T, error) {
+	n, err := count("the length of "+name, length)
+	width := unsafe.Sizeof(T(0))
+	switch {
+	case err != nil:
+		return nil, err
+	case start == nil && n == 0:
+		return nil, nil
+	case start == nil:
+		return nil, null(name)
+	case uintptr(start)%width != 0:
+		return nil, invalid.Errorf("%s is not aligned to %d bytes", name, width)
+	case !mapped(uintptr(start), uintptr(n)*width):
+		return nil, invalid.Errorf("%s is said to hold %d values, but that much memory is not mapped there", name, n)
+	}
+	return unsafe.Slice((*T)(start), n), nil
+}
+
+// checkStruct accepts an input struct, whose first field is its size.
+func checkStruct[T any](name string, input *T) error {
+	if input == nil {
+		return null(name)
+	}
+	if size := *(*C.size_t)(unsafe.Pointer(input)); uintptr(size) != unsafe.Sizeof(*input) {
+		return invalid.Errorf("%s has size %d, and this library knows %d; call its init function, and use a library as new as the header",
+			name, size, unsafe.Sizeof(*input))
+	}
+	return nil
+}
+
+func checkOutput[T any](dst *T, size C.size_t) error {
+	if dst == nil {
+		return null("dst")
+	}
+	if uintptr(size) < unsafe.Sizeof(*dst) {
+		return invalid.Errorf("dst has size %d, and needs %d", size, unsafe.Sizeof(*dst))
+	}
+	return nil
+}
+
+func writeStruct[T any](dst *T, size C.size_t, value *T) error {
+	if err := checkOutput(dst, size); err != nil {
+		return err
+	}
+	*dst = *value
+	return nil
+}
+
+func readJSON(name string, text *C.char, dst any) error {
+	if text == nil {
+		return null(name)
+	}
+	return strictjson.Decode([]byte(C.GoString(text)), dst)
+}
+
+// textOutput is where a call puts text.
+type textOutput struct {
+	dst      *C.char
+	capacity C.size_t
+	needed   *C.size_t
+}
+
+func (o textOutput) write(text string) error {
+	size := C.size_t(len(text) + 1)
+	if o.needed != nil {
+		*o.needed = size
+	}
+	if o.capacity < size {
+		return fmt.Errorf("%w: it has %d bytes and needs %d", errTooSmall, o.capacity, size)
+	}
+	if o.dst == nil {
+		return null("dst")
+	}
+	dst := unsafe.Slice((*byte)(unsafe.Pointer(o.dst)), size)
+	dst[copy(dst, text)] = 0
+	return nil
+}
+
+func (o textOutput) writeJSON(value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return o.write(string(text))
+}

@@ -1,0 +1,42 @@
+// Command capi builds, with -buildmode=c-shared, the library behind
+// include/ebbtide.h. It converts arguments and keeps handles; it has no logic.
+package main
+
+// #cgo CFLAGS: -I${SRCDIR}/../include
+// #cgo LDFLAGS: -ldl
+// #include "private.h"
+import "C"
+
+import (
+	"runtime/debug"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/hostmem"
+)
+
+func init() {
+	// This runtime serves the library alone, and holds only bookkeeping. At the
+	// default setting, 4 MB of garbage would gather before its first collection.
+	debug.SetGCPercent(20)
+}
+
+func main() {}
+
+//export ebbgo_memory
+func ebbgo_memory(dst *C.ebb_ledger, size C.size_t, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error {
+		rss, err := hostmem.Resident()
+		if err != nil {
+			return err
+		}
+		return writeStruct(dst, size, &C.ebb_ledger{
+			live_bytes: C.int64_t(arena.Live()), peak_bytes: C.int64_t(arena.Peak()),
+			live_handles: C.int64_t(liveHandles.Load()), rss: C.int64_t(rss),
+		})
+	})
+}
+
+//export ebbgo_private_check_room
+func ebbgo_private_check_room(bytes C.int64_t, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error { return hostmem.Require(int64(bytes)) })
+}

@@ -1,0 +1,82 @@
+package main
+
+// #include "private.h"
+import "C"
+
+import (
+	"context"
+	"path/filepath"
+	"unsafe"
+
+	"ebbtide/internal/wire"
+	"ebbtide/scheduler/runner"
+)
+
+func readRun(text *C.char) (options runner.Options, err error) {
+	err = readJSON("options", text, &options)
+	if options.Env == nil {
+		options.Env = hostEnvironment()
+	}
+	if library := C.GoString(C.host_library_path()); library != "" {
+		options.Beside = filepath.Dir(library)
+	}
+	return options, err
+}
+
+// hostEnvironment is read from C, as Go's copy dates from the load.
+func hostEnvironment() []string {
+	env := []string{}
+	for entry := C.host_environment(); entry != nil && *entry != nil; {
+		env = append(env, C.GoString(*entry))
+		entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(*entry)))
+	}
+	return env
+}
+
+func startRun(handle C.ebb_study, text *C.char, zygote *wire.Zygote, out *C.ebb_job) error {
+	if out == nil {
+		return null("job")
+	}
+	out.id = 0
+	options, err := readRun(text)
+	if err != nil {
+		return err
+	}
+	options.Zygote = zygote
+	s, err := studies.borrow(handle.id, false)
+	if err != nil {
+		return err
+	}
+	out.id = startJob(s.ctx, func(ctx context.Context, _ *job) error {
+		defer s.users.Done()
+		return runner.Run(ctx, s.value.Study, options)
+	})
+	return nil
+}
+
+//export ebbgo_run
+func ebbgo_run(handle C.ebb_study, text *C.char, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(ctx context.Context, s openStudy) error {
+		options, err := readRun(text)
+		if err != nil {
+			return err
+		}
+		return runner.Run(ctx, s.Study, options)
+	})
+}
+
+//export ebbgo_run_start
+func ebbgo_run_start(handle C.ebb_study, text *C.char, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error { return startRun(handle, text, nil, out) })
+}
+
+//export ebbgo_private_run_start
+func ebbgo_private_run_start(handle C.ebb_study, text, command *C.char, payload C.int32_t, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error {
+		zygote := wire.Zygote{Payload: int(payload)}
+		if err := readJSON("zygote", command, &zygote.Command); err != nil {
+			return err
+		}
+		return startRun(handle, text, &zygote, out)
+	})
+}

@@ -1,0 +1,162 @@
+package main
+
+// #include "private.h"
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"unsafe"
+
+	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/space"
+	"ebbtide/scheduler/study"
+)
+
+var studies = newTable[openStudy]("study")
+
+type openStudy struct{ *study.Study }
+
+func (s openStudy) close() error { return s.Close() }
+
+func (s openStudy) declare(trial C.int64_t, text *C.char) (space.Value, error) {
+	var param space.Param
+	if err := readJSON("param", text, &param); err != nil {
+		return space.Value{}, err
+	}
+	return s.Declare(int(trial), param)
+}
+
+//export ebbgo_study_open
+func ebbgo_study_open(text *C.char, out *C.ebb_study, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error {
+		if out == nil {
+			return null("study")
+		}
+		out.id = 0
+		var options study.Options
+		if err := readJSON("options", text, &options); err != nil {
+			return err
+		}
+		s, err := study.Open(options)
+		if err == nil {
+			out.id = studies.add(openStudy{s})
+		}
+		return err
+	})
+}
+
+//export ebbgo_study_ask
+func ebbgo_study_ask(handle C.ebb_study, dst *C.ebb_trial, size C.size_t, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		if err := checkOutput(dst, size); err != nil {
+			return err
+		}
+		trial, err := s.Ask()
+		if err != nil {
+			return err
+		}
+		dst.number, dst.config_id, dst.seed = C.int64_t(trial.Number), C.int64_t(trial.ConfigID), C.int64_t(trial.Seed)
+		dst.start_epoch, dst.end_epoch = C.int64_t(trial.StartEpoch), C.int64_t(trial.EndEpoch)
+		path := func(field *[C.EBB_PATH_MAX]C.char) textOutput {
+			return textOutput{dst: &field[0], capacity: C.EBB_PATH_MAX}
+		}
+		return cmp.Or(path(&dst.directory).write(trial.Directory), path(&dst.checkpoint).write(trial.Checkpoint),
+			path(&dst.resume_from).write(trial.ResumeFrom))
+	})
+}
+
+//export ebbgo_study_declare
+func ebbgo_study_declare(handle C.ebb_study, trial C.int64_t, param, dst *C.char, capacity C.size_t, needed *C.size_t, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		value, err := s.declare(trial, param)
+		if err != nil {
+			return err
+		}
+		return textOutput{dst, capacity, needed}.writeJSON(value)
+	})
+}
+
+//export ebbgo_study_declare_number
+func ebbgo_study_declare_number(handle C.ebb_study, trial C.int64_t, param *C.char, out *C.double, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		if out == nil {
+			return null("value")
+		}
+		value, err := s.declare(trial, param)
+		switch held := value.Any().(type) {
+		case string:
+			return invalid.Errorf("the value %v is text; use ebb_study_declare", value)
+		case bool:
+			if *out = 0; held {
+				*out = 1
+			}
+		default:
+			*out = C.double(value.Float())
+		}
+		return err
+	})
+}
+
+//export ebbgo_study_report
+func ebbgo_study_report(handle C.ebb_study, trial C.int64_t, value C.double, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		return s.Report(int(trial), float64(value))
+	})
+}
+
+//export ebbgo_study_tell
+func ebbgo_study_tell(handle C.ebb_study, trial C.int64_t, value *C.double, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		var result study.Result
+		if value != nil {
+			result.Value = new(study.Number(*value))
+		}
+		return s.Tell(int(trial), result)
+	})
+}
+
+//export ebbgo_study_fail
+func ebbgo_study_fail(handle C.ebb_study, trial C.int64_t, cause *C.char, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		return s.Tell(int(trial), study.Result{State: study.Failed, Error: C.GoString(cause)})
+	})
+}
+
+//export ebbgo_study_progress
+func ebbgo_study_progress(handle C.ebb_study, dst *C.ebb_progress, size C.size_t, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		p := s.Progress()
+		return writeStruct(dst, size, &C.ebb_progress{
+			finished: C.int64_t(p.Finished), running: C.int64_t(p.Running), planned: C.int64_t(p.Planned),
+			best: C.double(*cmp.Or(p.Best, new(study.Number(math.NaN())))),
+		})
+	})
+}
+
+//export ebbgo_study_snapshot
+func ebbgo_study_snapshot(handle C.ebb_study, dst *C.char, capacity C.size_t, needed *C.size_t, failure **C.ebb_error) C.ebb_status {
+	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
+		return textOutput{dst, capacity, needed}.writeJSON(s.Snapshot())
+	})
+}
+
+//export ebbgo_study_load
+func ebbgo_study_load(directory, dst *C.char, capacity C.size_t, needed *C.size_t, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error {
+		if directory == nil {
+			return null("directory")
+		}
+		snapshot, err := study.Load(C.GoString(directory))
+		if err != nil {
+			return err
+		}
+		return textOutput{dst, capacity, needed}.writeJSON(snapshot)
+	})
+}
+
+//export ebbgo_study_free
+func ebbgo_study_free(handle *C.ebb_study, failure **C.ebb_error) C.ebb_status {
+	return studies.free((*C.uint64_t)(unsafe.Pointer(handle)), failure)
+}

@@ -52,8 +52,8 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Returns X, a row per target, and the weights. The library finds NaN in a pass that it makes anyway."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        data = check_array(X, dtype=_FLOATS, ensure_all_finite=False, input_name="X", estimator=self)
-        targets = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        data = _floats(X, input_name="X", estimator=self, ensure_2d=True)
+        targets = _floats(y, input_name="y", estimator=self, ensure_2d=False)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
         if weights is not None and weights.ndim > 1:
             raise ValueError(f"sample_weight has shape {weights.shape}; it must have one value per row")
@@ -86,6 +86,14 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.coef_ = coef[0] if len(coef) == 1 else coef
         self.intercept_ = (intercept if np.asarray(y).ndim == 2 else intercept[0]) if self.fit_intercept else 0.0
         return self
+
+
+def _floats(values: Any, *, ensure_2d: bool, **context: Any) -> Array:
+    # scikit-learn's check takes longer than a small fit, so an array that needs nothing skips it.
+    ready = type(values) is np.ndarray and values.dtype in _FLOATS and values.size > 0
+    if not (ready and values.ndim in (2, 2 if ensure_2d else 1)):
+        values = check_array(values, dtype=_FLOATS, ensure_2d=ensure_2d, ensure_all_finite=False, **context)
+    return np.asarray(values)
 
 
 def _name_column(message: str, X: Any) -> str:

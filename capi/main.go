@@ -8,17 +8,9 @@ package main
 import "C"
 
 import (
-	"runtime/debug"
-
 	"ebbtide/core/arena"
 	"ebbtide/core/hostmem"
 )
-
-func init() {
-	// This runtime serves the library alone, and holds only bookkeeping. At the
-	// default setting, 4 MB of garbage would gather before its first collection.
-	debug.SetGCPercent(20)
-}
 
 func main() {}
 

@@ -29,6 +29,7 @@ func (m *model) close() error {
 }
 
 func fitModel(ctx context.Context, r fitRequest) (*model, error) {
+	defer tidy()
 	m := &model{owner: arena.New()}
 	err := guard.Do(func() error {
 		_, cols := r.problem.X.Dims()

@@ -48,6 +48,7 @@ type Event struct {
 // An Exit comes after a trial's last line, once all its descendants have gone.
 type Exit struct {
 	// Failure says how the process ended, unless that was with status 0.
-	Failure    string `json:"failure,omitzero"`
-	PeakMemory int64  `json:"peak_memory"`
+	Failure    string  `json:"failure,omitzero"`
+	PeakMemory int64   `json:"peak_memory"`
+	Seconds    float64 `json:"seconds"`
 }

@@ -43,8 +43,15 @@ func Main(args []string) error {
 	// A child's parent-death signal follows the thread that started it, and
 	// prctl settings belong to the thread that calls exec.
 	runtime.LockOSThread()
-	if len(args) > 1 && args[0] == execArgument {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("becoming a subreaper: %w", err)
+	}
+	switch {
+	case len(args) > 1 && args[0] == execArgument:
 		return becomeTrial(args[1:])
+	case len(args) == 1 && args[0] == sweepArgument:
+		sweep(spareNone)
+		return nil
 	}
 	library, err := wire.Adopt(wire.ControlFD)
 	if err != nil || len(args) > 0 {
@@ -52,7 +59,7 @@ func Main(args []string) error {
 	}
 	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]int{}}
 	err = guard.Do(a.serve)
-	sweep(func(int) bool { return false })
+	sweep(spareNone)
 	if err != nil {
 		_ = library.SetWriteDeadline(time.Now().Add(time.Second))
 		a.send(wire.Event{Fatal: err.Error()})
@@ -61,9 +68,6 @@ func Main(args []string) error {
 }
 
 func (a *agent) serve() error {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("becoming a subreaper: %w", err)
-	}
 	ended, stop := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(ended, unix.SIGCHLD)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
@@ -96,7 +100,7 @@ func (a *agent) serve() error {
 			if os.Getppid() != a.setup.Parent {
 				return nil
 			}
-		case <-libraryGone:
+		case <-libraryGone: //nolint:errcheck // however it went, the work is over
 			return nil
 		case received := <-stop:
 			return fmt.Errorf("the agent was told to stop (%v)", received)

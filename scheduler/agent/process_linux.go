@@ -13,19 +13,21 @@ import (
 	"ebbtide/internal/wire"
 )
 
-// execArgument makes the agent's program set up a trial and become its command.
-// Go can run no code of its own between fork and exec.
-const execArgument = "exec-trial"
+const (
+	// execArgument makes the agent's program set up a trial and become its
+	// command. Go can run no code of its own between fork and exec.
+	execArgument = "exec-trial"
+	// sweepArgument makes it end all its descendants. A zygote whose agent was
+	// killed becomes this.
+	sweepArgument = "sweep"
+)
 
 func becomeTrial(command []string) error {
 	path, err := exec.LookPath(command[0])
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(
-		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
-		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0),
-	); err != nil {
+	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
 		return err
 	}
 	return fmt.Errorf("running %s: %w", path, syscall.Exec(path, command, os.Environ()))
@@ -46,6 +48,8 @@ func spawn(command []string, output, control *os.File, withPayload bool) (pid in
 	}
 	return pid, nil
 }
+
+func spareNone(int) bool { return false }
 
 // sweep kills and reaps every child but those spared. Their children then become
 // ours, so it goes round until none is left.

@@ -14,13 +14,14 @@ const longestLine = 16 << 20
 
 // A trial is the agent's end of one trial's socket.
 type trial struct {
-	conn *net.UnixConn
-	exit chan wire.Exit
+	conn  *net.UnixConn
+	exit  chan wire.Exit
+	began time.Time
 }
 
 // relay sends on each line that the trial writes, and then its exit.
 func relay(number int, conn *net.UnixConn, send func(wire.Event)) *trial {
-	t := &trial{conn, make(chan wire.Exit, 1)}
+	t := &trial{conn, make(chan wire.Exit, 1), time.Now()}
 	guard.Go(func() error {
 		lines := bufio.NewScanner(conn)
 		lines.Buffer(nil, longestLine)
@@ -50,6 +51,7 @@ func (t *trial) write(line string) {
 
 // end lets relay drain what was written, whoever else holds the socket.
 func (t *trial) end(exit wire.Exit) {
+	exit.Seconds = time.Since(t.began).Seconds()
 	t.exit <- exit
 	_ = t.conn.CloseRead()
 }

@@ -87,7 +87,7 @@ func (a *agentProcess) stop() {
 	_ = a.conn.CloseWrite()
 	_ = a.conn.Close()
 	select {
-	case <-a.exited:
+	case <-a.exited: //nolint:errcheck // receive has reported any failure that mattered
 	case <-time.After(patience):
 	}
 }

@@ -74,7 +74,7 @@ func (c *conversation) result(exit wire.Exit, mustFinish bool) study.Result {
 	case exit.Failure != "" || mustFinish:
 		result.Error = logTail(c.Log) + "the trial's process " + cmp.Or(exit.Failure, "exited before its function returned")
 	}
-	result.PeakMemory = exit.PeakMemory
+	result.PeakMemory, result.Seconds = exit.PeakMemory, exit.Seconds
 	return result
 }
 

@@ -42,7 +42,7 @@ func run(ctx context.Context, t *testing.T, script string) (study.Snapshot, erro
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
+	t.Cleanup(func() { _ = s.Close() })
 	const preamble = `read -r trial <&3
 		echo '{"declare": {"name": "n", "type": "int", "min": 1, "max": 4}}' >&3
 		read -r reply <&3; n=${reply#*:}; n=${n%\}}

@@ -48,7 +48,6 @@ type ended struct {
 	Number int `json:"number"`
 	Result
 	History []Number `json:"history,omitempty"`
-	Seconds float64  `json:"seconds"`
 	Saved   bool     `json:"saved,omitzero"`
 	// Early means that the trial failed before it reached its declarations.
 	Early bool `json:"early,omitzero"`
@@ -168,7 +167,7 @@ func (s *state) end(e ended) error {
 		return fmt.Errorf("trial %d cannot end as %q", e.Number, e.State)
 	}
 	delete(s.unended, e.Number)
-	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History, e.Seconds}
+	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History}
 	s.records[e.Number] = record
 	if e.State == Interrupted {
 		s.schedule.Interrupt(start.Job)

@@ -211,7 +211,8 @@ func (s *Study) tell(number int, result Result) error {
 	if err != nil {
 		return err
 	}
-	end := ended{Number: number, History: trial.history, Seconds: time.Since(trial.began).Seconds()}
+	result.Seconds = cmp.Or(result.Seconds, time.Since(trial.began).Seconds())
+	end := ended{Number: number, History: trial.history}
 	if end.Result, err = judge(result, trial.history); err != nil {
 		return err
 	}

@@ -48,6 +48,8 @@ type Result struct {
 	Value      *Number `json:"value"`
 	Error      string  `json:"error,omitzero"`
 	PeakMemory int64   `json:"peak_memory,omitzero"` // bytes; zero if unknown
+	// Seconds, if zero, becomes the time since Ask.
+	Seconds float64 `json:"seconds"`
 }
 
 // A Record is a trial that has ended. Only a completed one has a Value.
@@ -56,7 +58,6 @@ type Record struct {
 	Result
 	Params  map[string]space.Value `json:"params"`
 	History []Number               `json:"history"`
-	Seconds float64                `json:"seconds"`
 }
 
 // A Number is a float64 that JSON carries as "nan", "inf" or "-inf" where it must.

@@ -40,7 +40,12 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _check(self, **expected: tuple[Any, str]) -> None:
         """Checks types only: the library checks the values."""
-        for name, (kind, description) in {"fit_intercept": _BOOLEAN, "positive": _BOOLEAN, "tol": _NUMBER, **expected}.items():
+        for name, (kind, description) in {
+            "fit_intercept": _BOOLEAN,
+            "positive": _BOOLEAN,
+            "tol": _NUMBER,
+            **expected,
+        }.items():
             if not isinstance(getattr(self, name), kind):
                 raise ValueError(f"{name} is {getattr(self, name)!r}; it must be {description}")
 
@@ -48,7 +53,9 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if str(getattr(self, name)).lower() not in words:
             raise ValueError(f"{name} is {getattr(self, name)!r}; use one of: {', '.join(words)}")
 
-    def _convert(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array, Array | None]:
+    def _convert(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Array, Array, Array | None]:
         """Returns X, a row per target, and the weights. The library finds NaN in a pass that it makes anyway."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")

@@ -6,6 +6,7 @@ import mmap
 import os
 import pickle
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,7 +37,7 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file, protocol=5, buffer_callback=keep_in_pickle)
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type | type(pack)) and getattr(sys.modules["__main__"], value.__name__, None) is value:
+        if isinstance(value, type | types.FunctionType) and vars(sys.modules["__main__"]).get(value.__name__) is value:
             self.from_main[value.__name__] = value
         return _arrays.reduce(value) or super().reducer_override(value)
 

@@ -1,5 +1,6 @@
 """A study's trials, as plain Python objects."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -94,7 +95,8 @@ class Results:
         return TrialRecord(
             **{name: trial[name] for name in unchanged},
             value=None if trial["value"] is None else float(trial["value"]),
-            history=[float(value) for value in trial["history"] or ()],
+            # One NaN object makes equal records compare equal.
+            history=[math.nan if value == "nan" else float(value) for value in trial["history"] or ()],
             error=trial.get("error"),
             peak_memory=trial.get("peak_memory"),
             directory=Path(trial["directory"]),

@@ -118,7 +118,9 @@ class Study(Results):
 
     def _handle(self) -> _abi.Handle:
         if os.getpid() != self._owner:
-            raise RuntimeError("a Study works only in the process that opened it; send results back and tell them there")
+            raise RuntimeError(
+                "a Study works only in the process that opened it; send results back and tell them there"
+            )
         if not self._free.alive:
             raise ValueError("the study is closed")
         return self._native
@@ -142,7 +144,9 @@ class _Link:
         self.study, self._number = study, number
 
     def declare(self, declaration: str) -> Scalar | None:
-        value: Scalar | None = _calls.read_json("study_declare", self.study._handle(), self._number, declaration.encode())
+        value: Scalar | None = _calls.read_json(
+            "study_declare", self.study._handle(), self._number, declaration.encode()
+        )
         return value
 
     def report(self, value: float) -> None:

@@ -84,15 +84,13 @@ def _shortened(text: str, half: int = 20_000) -> str:
 
 def _reseed(seed: int) -> None:
     """Forked children would otherwise all draw the same numbers."""
-    random.seed(seed)
+    random.seed(seed)  # Keras draws its seeds from here
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
     if tensorflow := sys.modules.get("tensorflow"):
         tensorflow.random.set_seed(seed)
-    if keras := sys.modules.get("keras"):
-        keras.utils.set_random_seed(seed)
 
 
 def _clean_up() -> None:

@@ -38,6 +38,7 @@ class _Zygote:
     def __init__(self, header: _payload.Header) -> None:
         self._header = header
         self._agent = socket.socket(fileno=_worker.CONTROL)
+        self._agent_program = os.path.realpath(f"/proc/{os.getppid()}/exe")
         self._trials: dict[int, int] = {}
         self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
@@ -48,18 +49,17 @@ class _Zygote:
             self._tell()
             while self._step():
                 pass
-        finally:  # the agent has gone, so nobody else would end the trials
-            for pid in self._trials:
-                with contextlib.suppress(OSError):
-                    os.killpg(pid, signal.SIGKILL)
-            os._exit(0)
+        finally:  # the agent has gone, so this process takes its place to end the trials and their descendants
+            with contextlib.suppress(OSError):
+                os.execv(self._agent_program, [self._agent_program, "sweep"])
+            os._exit(1)
 
     def _step(self) -> bool:
-        ready, _, _ = select.select([self._agent, self._woken], [], [])
+        ready, _, _ = select.select([_worker.CONTROL, self._woken], [], [])
         if self._woken in ready:
             os.read(self._woken, 4096)
             self._reap()
-        if self._agent in ready:
+        if _worker.CONTROL in ready:
             number, descriptors, _, _ = socket.recv_fds(self._agent, 64, 2)
             if not number:
                 return False

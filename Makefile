@@ -1,0 +1,64 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := bindings/python/ebbtide/_native
+LINT_VERSION := v2.15.0
+GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: demo test test-go test-c test-python lint bench lib native generate clean
+
+demo: .venv/installed native
+	$(BIN)/python examples/demo.py
+
+test: test-go test-c test-python
+
+test-go:
+	go test ./...
+	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm
+	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm
+	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
+
+test-c: lib
+	$(CC) -std=c99 -Wall -Wextra -pedantic -Werror -Iinclude tests/c/abi_test.c -o build/abi_test \
+		-Lbuild/native -lebbtide -Wl,-rpath,'$$ORIGIN/native' -pthread -lm
+	build/abi_test
+
+test-python: .venv/installed-test native
+	$(BIN)/python -m pytest
+
+lint: .venv/installed-lint $(GOLANGCI)
+	$(GOLANGCI) run
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Either variable would slow the peers' BLAS.
+bench: .venv/installed native
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/fits.py
+
+# The library and the agent, for C hosts.
+lib:
+	$(PYTHON) tools/build_native.py build/native
+	ln -sf libebbtide.so.1 build/native/libebbtide.so
+
+# The same, inside the package that .venv has installed in place.
+native: .venv/installed
+	$(PYTHON) tools/build_native.py $(NATIVE)
+
+generate:
+	go generate ./...
+
+clean:
+	rm -rf .venv build dist $(NATIVE) bindings/python/*.egg-info
+
+.venv/installed: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+$(GOLANGCI):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -1,0 +1,72 @@
+import subprocess
+import sys
+import textwrap
+
+import psutil
+import pytest
+from jupyter_client.manager import KernelManager
+
+import ebbtide
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_left_behind():
+    yield
+    memory = ebbtide.memory()
+    assert (memory.live_bytes, memory.live_handles) == (0, 0)
+    assert [child for child in psutil.Process().children() if "ebbtide-agent" in child.name()] == []
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Starts a script, with no `__main__` guard, in a process of its own."""
+    started = []
+
+    def start(source):
+        path = tmp_path / "script.py"
+        path.write_text(textwrap.dedent(source))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        started.append(subprocess.Popen([sys.executable, "-u", path], cwd=tmp_path, text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        process.stdout.close()
+
+
+@pytest.fixture
+def run_script(script):
+    def run(source):
+        process = script(source)
+        output, _ = process.communicate(timeout=200)
+        assert process.returncode == 0, output
+        return output
+
+    return run
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    """Runs cells in a real Jupyter kernel, and returns what each prints."""
+    manager = KernelManager(transport="ipc", ip=str(tmp_path / "k"))
+    manager.start_kernel(cwd=tmp_path)
+    client = manager.client()
+    client.start_channels()
+    client.wait_for_ready(timeout=60)
+
+    def run(cell):
+        printed = []
+
+        def collect(message):
+            if message["content"].get("name") == "stdout":
+                printed.append(message["content"]["text"])
+
+        reply = client.execute_interactive(textwrap.dedent(cell), output_hook=collect, timeout=250)["content"]
+        assert reply["status"] == "ok", "\n".join(reply["traceback"])
+        return "".join(printed)
+
+    yield run
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)

@@ -1,0 +1,133 @@
+"""Fits inside the processes that users have: notebooks, forks, threads and limits."""
+
+import json
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import ebbtide
+
+LASSO_LOOP = """
+    import json, numpy as np, ebbtide
+    rng = np.random.default_rng(0)
+    live, rss, found, kept = [], [], [], []
+    for _ in range({fits}):
+        X = rng.uniform(-100, 100, (2000, 1000))
+        truth = rng.standard_normal(1000) * (rng.random(1000) > rng.uniform(0.2, 0.8))
+        model = ebbtide.Lasso().fit(X, X @ truth + 1)
+        {leak}
+        memory = ebbtide.memory()
+        live.append(memory.live_bytes), rss.append(memory.rss), found.append(np.mean(model.coef_[truth == 0] == 0))
+    print(json.dumps([max(live), rss[-1] - rss[19], np.mean(found), memory.peak_bytes]))
+"""
+
+
+def test_the_lasso_loop_stays_flat_in_a_jupyter_kernel(notebook):
+    live, growth, found, peak = json.loads(notebook(LASSO_LOOP.format(fits=700, leak="")))
+    print(f"RSS grew {growth / 1e6:.2f} MB from fit 20 to fit 700")
+    assert live == 0
+    assert growth < 2e6
+    assert found > 0.75
+    assert peak > 8e6
+
+    _, growth, _, _ = json.loads(notebook(LASSO_LOOP.format(fits=30, leak="kept.append(np.ones(2_000_000))")))
+    assert growth > 100e6
+
+
+def test_fits_in_threads_agree_with_fits_in_turn():
+    rng = np.random.default_rng(0)
+    X, ys = rng.standard_normal((1000, 400)), rng.standard_normal((24, 1000))
+
+    def fit(y):
+        return ebbtide.Lasso(0.01).fit(X, y).coef_
+
+    with ThreadPoolExecutor(6) as pool:
+        np.testing.assert_array_equal(list(pool.map(fit, ys)), [fit(y) for y in ys])
+
+
+def test_fits_in_a_pool_forked_while_the_parent_fits(run_script):
+    output = run_script("""
+        import multiprocessing, os, threading, numpy as np, ebbtide
+        X = np.random.default_rng(0).standard_normal((1000, 400))
+
+        def fit(nested=False):
+            coef = ebbtide.Lasso(0.01).fit(X, X[:, 0] + X[:, 1] ** 2).coef_
+            if nested and (child := os.fork()) == 0:
+                os._exit(int(not np.array_equal(fit(), coef)))
+            assert not nested or os.waitpid(child, 0)[1] == 0
+            return coef
+
+        def keep_fitting():
+            while not done.is_set():
+                fit()
+
+        expected, done = fit(), threading.Event()
+        threading.Thread(target=keep_fitting).start()
+        try:
+            with multiprocessing.get_context("fork").Pool(3, maxtasksperchild=1) as pool:
+                results = pool.map_async(fit, [False, True] * 15, chunksize=1).get(100)
+        finally:
+            done.set()
+        print(sum(np.array_equal(result, expected) for result in results))
+    """)
+    assert output.split()[-1] == "30"
+
+
+def test_fits_inside_a_trial():
+    def train(trial):
+        model = ebbtide.Lasso(trial.hp.Choice("alpha", [0.5, 0])).fit([[1], [2], [3], [4]], [2, 4, 6, 8])
+        return model.coef_[0]
+
+    train_here = ebbtide.search(train, max_epochs=1, scheduler="none", isolate=False, seed=0, progress=False)
+    isolated = ebbtide.search(train, max_epochs=1, scheduler="none", seed=0, progress=False)
+    for study in train_here, isolated:
+        np.testing.assert_allclose(sorted(trial.value for trial in study.trials), [1.6, 2])
+
+
+def test_ctrl_c_stops_a_fit_and_frees_it(script):
+    process = script("""
+        import time, numpy as np, ebbtide
+        X = np.random.default_rng(0).standard_normal((7000, 6000))
+        for model in ebbtide.Lasso(1e-7, tol=1e-14), ebbtide.Ridge():
+            try:
+                print("fitting")
+                model.fit(X, X[:, 0] ** 2)
+            except KeyboardInterrupt:
+                print(time.monotonic(), ebbtide.memory().live_bytes, ebbtide.memory().live_handles)
+        print(ebbtide.memory().peak_bytes, ebbtide.Lasso(0.5).fit([[1], [2], [3], [4]], [2, 4, 6, 8]).coef_[0])
+    """)
+    for _ in range(2):
+        assert process.stdout.readline() == "fitting\n"
+        time.sleep(0.5)
+        sent = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        stopped, *held = map(float, process.stdout.readline().split())
+        print(f"stopped after {1e3 * (stopped - sent):.0f} ms")
+        assert stopped - sent < 0.2
+        assert held == [0, 0]
+    peak, coef = map(float, process.stdout.readline().split())
+    assert peak > 100e6
+    assert abs(coef - 1.6) < 1e-12
+
+
+def test_a_tight_address_space_is_an_error_not_an_abort(run_script):
+    output = run_script("""
+        import resource, ebbtide
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+        try:
+            ebbtide.memory()
+        except MemoryError as error:
+            print(error)
+    """)
+    assert "ulimit -v" in output
+
+
+def test_importing_loads_neither_the_library_nor_scikit_learn(run_script):
+    output = run_script("""
+        import sys, ebbtide
+        ebbtide.search
+        print("sklearn" in sys.modules, "libebbtide" in open("/proc/self/maps").read())
+    """)
+    assert output == "False False\n"

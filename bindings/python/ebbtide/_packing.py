@@ -37,8 +37,9 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file, protocol=5, buffer_callback=keep_in_pickle)
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type | types.FunctionType) and vars(sys.modules["__main__"]).get(value.__name__) is value:
-            self.from_main[value.__name__] = value
+        name = value.__name__ if isinstance(value, type | types.FunctionType) else ""
+        if name and getattr(sys.modules["__main__"], name, None) is value:
+            self.from_main[name] = value
         return _arrays.reduce(value) or super().reducer_override(value)
 
 

@@ -102,6 +102,13 @@ EXPORT(study_free, (ebb_study *study), (study))
 EXPORT(run, (ebb_study study, const char *options), (study, (char *)options))
 EXPORT(run_start, (ebb_study study, const char *options, ebb_job *job), (study, (char *)options, job))
 
-EXPORT(private_run_start, (ebb_study study, const char *options, const char *zygote, int32_t payload, ebb_job *job),
-       (study, (char *)options, (char *)zygote, payload, job))
+EXPORT(private_run_start,
+       (ebb_study study, const char *options, const char *zygote, int32_t payload, int32_t notify, ebb_job *job),
+       (study, (char *)options, (char *)zygote, payload, notify, job))
+EXPORT(private_notice, (ebb_job job, double seconds, char *dst, size_t capacity, size_t *needed),
+       (job, seconds, dst, capacity, needed))
+EXPORT(private_notice_handled, (ebb_job job), (job))
+EXPORT(private_check_run, (const char *options), ((char *)options))
+EXPORT(private_normalize, (const char *param, char *dst, size_t capacity, size_t *needed),
+       ((char *)param, dst, capacity, needed))
 EXPORT(private_check_room, (int64_t bytes), (bytes))

@@ -86,7 +86,7 @@ func ebbgo_fit_start(problem *C.ebb_problem, options *C.ebb_fit_options, out *C.
 		if err != nil {
 			return err
 		}
-		out.id = startJob(context.Background(), func(ctx context.Context, j *job) error {
+		out.id = startJob(context.Background(), nil, func(ctx context.Context, j *job) error {
 			m, err := fitModel(ctx, request)
 			j.model.Store(m)
 			return err

@@ -17,15 +17,16 @@ import (
 var jobs = newTable[*job]("job")
 
 type job struct {
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error                 // set before done is closed
-	model  atomic.Pointer[model] // of a fit, until the caller takes it
+	cancel  context.CancelFunc
+	done    chan struct{}
+	err     error                 // set before done is closed
+	mailbox *mailbox              // of a run whose caller takes notices
+	model   atomic.Pointer[model] // of a fit, until the caller takes it
 }
 
-func startJob(parent context.Context, work func(context.Context, *job) error) C.uint64_t {
+func startJob(parent context.Context, notices *mailbox, work func(context.Context, *job) error) C.uint64_t {
 	ctx, cancel := context.WithCancel(parent)
-	j := &job{cancel: cancel, done: make(chan struct{})}
+	j := &job{cancel: cancel, done: make(chan struct{}), mailbox: notices}
 	guard.Go(func() error {
 		defer close(j.done)
 		j.err = guard.Do(func() error { return work(ctx, j) })
@@ -60,6 +61,10 @@ func (j *job) close() error {
 	return nil
 }
 
+func duration(seconds C.double) time.Duration {
+	return time.Duration(float64(seconds) * float64(time.Second))
+}
+
 //export ebbgo_job_wait
 func ebbgo_job_wait(handle C.ebb_job, seconds C.double, failure **C.ebb_error) C.ebb_status {
 	const century = 100 * 365 * 86400 // longer would overflow a Duration
@@ -70,7 +75,7 @@ func ebbgo_job_wait(handle C.ebb_job, seconds C.double, failure **C.ebb_error) C
 		case seconds < 0 || seconds > century:
 			return j.wait(ctx, nil)
 		}
-		timer := time.NewTimer(time.Duration(float64(seconds) * float64(time.Second)))
+		timer := time.NewTimer(duration(seconds))
 		defer timer.Stop()
 		return j.wait(ctx, timer.C)
 	})

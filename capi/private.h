@@ -6,9 +6,20 @@
 #include "ebbtide.h"
 
 /* ebb_run_start, with trials forked by the command in the JSON list `zygote`,
- * which inherits the descriptor `payload`. */
+ * which inherits the descriptor `payload`. With `notify`, the run waits at each
+ * trial's start and end until its notice has been handled. */
 ebb_status ebb_private_run_start(ebb_study study, const char *options, const char *zygote, int32_t payload,
-                                 ebb_job *job, ebb_error **error);
+                                 int32_t notify, ebb_job *job, ebb_error **error);
+
+/* Waits up to `seconds` for such a run's notice: {"began": trial}, {"ended": record} or null. */
+ebb_status ebb_private_notice(ebb_job job, double seconds, char *dst, size_t capacity, size_t *needed, ebb_error **error);
+ebb_status ebb_private_notice_handled(ebb_job job, ebb_error **error);
+
+/* Checks the options of a run, and starts nothing. */
+ebb_status ebb_private_check_run(const char *options, ebb_error **error);
+
+/* Checks a declaration outside any study, and gives it back with its default. */
+ebb_status ebb_private_normalize(const char *param, char *dst, size_t capacity, size_t *needed, ebb_error **error);
 
 /* EBB_OUT_OF_MEMORY unless this many more bytes are available. */
 ebb_status ebb_private_check_room(int64_t bytes, ebb_error **error);

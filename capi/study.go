@@ -160,3 +160,17 @@ func ebbgo_study_load(directory, dst *C.char, capacity C.size_t, needed *C.size_
 func ebbgo_study_free(handle *C.ebb_study, failure **C.ebb_error) C.ebb_status {
 	return studies.free((*C.uint64_t)(unsafe.Pointer(handle)), failure)
 }
+
+//export ebbgo_private_normalize
+func ebbgo_private_normalize(text, dst *C.char, capacity C.size_t, needed *C.size_t, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() (err error) {
+		var param space.Param
+		if err := readJSON("param", text, &param); err != nil {
+			return err
+		}
+		if param, err = param.Normalize(); err != nil {
+			return err
+		}
+		return textOutput{dst, capacity, needed}.writeJSON(param)
+	})
+}

@@ -167,6 +167,7 @@ typedef struct ebb_study { uint64_t id; } ebb_study;
  *   {"max_epochs": 27, "min_epochs": 1, "factor": 3, "direction": "min",
  *    "scheduler": "hyperband", "sampler": "auto", "seed": 0, "iterations": 1,
  *    "max_trials": 50, "epoch_budget": 1000, "timeout": 3600,
+ *    "retries": 0, "max_errors_in_a_row": 3, "keep_checkpoints": 5,
  *    "directory": "runs/net", "overwrite": false}
  * With no directory, a temporary one lasts until the study is freed. */
 ebb_status ebb_study_open(const char *options, ebb_study *study, ebb_error **error);
@@ -220,7 +221,7 @@ typedef struct ebb_progress {
 
 ebb_status ebb_study_progress(ebb_study study, ebb_progress *dst, size_t size, ebb_error **error);
 
-/* Gives {"directory", "options", "trials", "best"} as JSON; see docs/c-and-go.md. */
+/* Gives {"directory", "options", "space", "trials", "best"} as JSON; see docs/c-and-go.md. */
 ebb_status ebb_study_snapshot(ebb_study study, char *dst, size_t capacity, size_t *needed, ebb_error **error);
 
 /* The same for the study in a directory, even while another process runs it. */
@@ -236,7 +237,7 @@ ebb_status ebb_study_free(ebb_study *study, ebb_error **error);
  * ebbtide-agent, and returns when all those processes have gone. Do not ask the
  * study for trials meanwhile. In options only command is required:
  *   {"command": ["./train", "--quiet"], "workers": 4, "env": ["KEY=value"],
- *    "agent": "/path/to/ebbtide-agent"}
+ *    "memory_limit": "2GB", "trial_timeout": 600, "agent": "/path/to/ebbtide-agent"}
  * A trial talks JSON lines on descriptor 3; see docs/c-and-go.md. */
 ebb_status ebb_run(ebb_study study, const char *options, ebb_error **error);
 

@@ -2,6 +2,8 @@
 // message per line, over a socket that only they hold.
 package wire
 
+import "fmt"
+
 // Version must be equal at both ends.
 const Version = 1
 
@@ -28,6 +30,9 @@ type Setup struct {
 	// Command runs one trial. With a zygote it is the fallback, should that not start.
 	Command []string `json:"command"`
 	Zygote  []string `json:"zygote,omitempty"`
+	// Of each trial, in bytes and seconds; zero is none.
+	MemoryLimit int64   `json:"memory_limit"`
+	Timeout     float64 `json:"timeout"`
 }
 
 // A Request carries a line for a trial. With Log set, it starts the trial first.
@@ -35,13 +40,17 @@ type Request struct {
 	Trial int    `json:"trial"`
 	Log   string `json:"log,omitzero"`
 	Line  string `json:"line"`
+	// Threads, if set, is the new trial's share of the cores.
+	Threads int  `json:"threads,omitzero"`
+	Kill    bool `json:"kill,omitzero"`
 }
 
-// An Event is a line from a trial, the trial's end, or the agent's own failure.
+// An Event is a line from a trial, the trial's end, a measurement, or the agent's own failure.
 type Event struct {
 	Trial int    `json:"trial"`
 	Line  string `json:"line,omitzero"`
 	Exit  *Exit  `json:"exit,omitempty"`
+	Load  *Load  `json:"load,omitempty"`
 	Fatal string `json:"fatal,omitzero"`
 }
 
@@ -49,6 +58,36 @@ type Event struct {
 type Exit struct {
 	// Failure says how the process ended, unless that was with status 0.
 	Failure    string  `json:"failure,omitzero"`
+	Killed     Reason  `json:"killed,omitzero"`
 	PeakMemory int64   `json:"peak_memory"`
 	Seconds    float64 `json:"seconds"`
+}
+
+// A Load is the largest peak of the running trials, and the bytes that all
+// trials together may take.
+type Load struct {
+	Peak int64 `json:"peak"`
+	Room int64 `json:"room"`
+}
+
+// A Reason is why the agent killed a trial.
+type Reason string
+
+// The reasons.
+const (
+	OverMemoryLimit Reason = "memory_limit"
+	OverTime        Reason = "trial_timeout"
+	MachineFull     Reason = "machine_full"
+	Asked           Reason = "asked"
+)
+
+// ThreadVariables are those through which numerical libraries learn how many threads to use.
+var ThreadVariables = []string{"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"}
+
+// ThreadSettings sets them all, as entries of an environment.
+func ThreadSettings(threads int) (env []string) {
+	for _, name := range ThreadVariables {
+		env = append(env, fmt.Sprintf("%s=%d", name, threads))
+	}
+	return env
 }

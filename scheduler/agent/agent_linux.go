@@ -23,10 +23,6 @@ import (
 	"ebbtide/internal/wire"
 )
 
-// The socket stays open when a caller that has forked dies, so the parent is
-// watched too. Polling, unlike a pidfd, works on the kernels of older clusters.
-const parentCheck = 50 * time.Millisecond
-
 type agent struct {
 	setup   wire.Setup
 	library *net.UnixConn
@@ -35,6 +31,7 @@ type agent struct {
 	trials   map[int]*trial
 	commands map[int]int // trials that are our own children, by process id
 	zygote   *zygote
+	watcher  watcher
 	held     []wire.Request // until the zygote is ready
 }
 
@@ -57,7 +54,7 @@ func Main(args []string) error {
 	if err != nil || len(args) > 0 {
 		return errors.New("this program is started by the ebbtide library, not by hand")
 	}
-	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]int{}}
+	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]int{}, watcher: newWatcher()}
 	err = guard.Do(a.serve)
 	sweep(spareNone)
 	if err != nil {
@@ -86,7 +83,7 @@ func (a *agent) serve() error {
 			requests <- request
 		}
 	})
-	ticks := time.Tick(parentCheck)
+	ticks := time.Tick(watchEvery)
 	for {
 		var err error
 		select {
@@ -97,9 +94,12 @@ func (a *agent) serve() error {
 		case <-ended:
 			a.reap()
 		case <-ticks:
+			// The socket stays open when a caller that has forked dies. Polling,
+			// unlike a pidfd, works on the kernels of older clusters.
 			if os.Getppid() != a.setup.Parent {
 				return nil
 			}
+			a.watcher.watch(a.trials, a.setup, a.send)
 		case <-libraryGone: //nolint:errcheck // however it went, the work is over
 			return nil
 		case received := <-stop:
@@ -141,7 +141,9 @@ func (a *agent) handle(request wire.Request) error {
 			return fmt.Errorf("cannot start trial %d: %w", request.Trial, err)
 		}
 	}
-	if trial, running := a.trials[request.Trial]; running {
+	if trial, running := a.trials[request.Trial]; running && request.Kill {
+		trial.kill(wire.Asked)
+	} else if running {
 		trial.write(request.Line)
 	}
 	return nil
@@ -163,8 +165,11 @@ func (a *agent) start(request wire.Request) error {
 		return a.zygote.fork(request.Trial, theirs, log)
 	}
 	command := append([]string{"/proc/self/exe", execArgument}, a.setup.Command...)
-	pid, err := spawn(command, log, theirs, len(a.setup.Zygote) > 0)
-	a.commands[pid] = request.Trial
+	pid, err := spawn(command, request.Threads, log, theirs, len(a.setup.Zygote) > 0)
+	if err == nil {
+		a.commands[pid] = request.Trial
+		a.watcher.adopt(a.trials[request.Trial], pid, 0)
+	}
 	return err
 }
 
@@ -178,6 +183,9 @@ func (a *agent) hear(report zygoteReport, open bool) error {
 		a.zygote.ready = true
 	case report.Error != "":
 		return fmt.Errorf("cannot start trial %d: %s", report.Trial, report.Error)
+	case report.PID != 0:
+		inherited, _ := resident(a.zygote.pid)
+		a.watcher.adopt(a.trials[report.Trial], report.PID, inherited)
 	default:
 		a.finish(report.Trial, report.Status, report.PeakKiB)
 	}
@@ -214,6 +222,8 @@ func (a *agent) finish(number int, status unix.WaitStatus, peakKiB int64) {
 	})
 	if trial, running := a.trials[number]; running {
 		delete(a.trials, number)
-		trial.end(wire.Exit{Failure: describe(status), PeakMemory: peakKiB << 10})
+		// The kernel's own high-water mark catches a peak between two looks.
+		peak := max(trial.peak, peakKiB<<10-trial.inherited-trial.shared)
+		trial.end(wire.Exit{Failure: describe(status), Killed: trial.killed, PeakMemory: peak})
 	}
 }

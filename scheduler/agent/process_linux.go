@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -35,13 +34,17 @@ func becomeTrial(command []string) error {
 
 // spawn starts a child in a session of its own. It bypasses os/exec, as the
 // agent reaps all its children in one place.
-func spawn(command []string, output, control *os.File, withPayload bool) (pid int, err error) {
+func spawn(command []string, threads int, output, control *os.File, withPayload bool) (pid int, err error) {
 	files := []uintptr{os.Stdin.Fd(), output.Fd(), output.Fd(), control.Fd()}
 	if withPayload {
 		files = append(files, wire.PayloadFD)
 	}
+	env := os.Environ()
+	if threads > 0 {
+		env = (&exec.Cmd{Env: append(env, wire.ThreadSettings(threads)...)}).Environ() // the last of each name
+	}
 	pid, err = syscall.ForkExec(command[0], command, &syscall.ProcAttr{
-		Env: os.Environ(), Files: files, Sys: &syscall.SysProcAttr{Setsid: true},
+		Env: env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
 		return 0, fmt.Errorf("running %s: %w", command[0], err)
@@ -79,15 +82,8 @@ func sweep(spare func(pid int) bool) {
 // children asks the kernel about each process in /proc: not every kernel lists
 // a process's children, and waitid is far cheaper than reading a stat file.
 func children() (pids []int) {
-	proc, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer proc.Close()
-	names, _ := proc.Readdirnames(0)
-	for _, name := range names {
-		pid, err := strconv.Atoi(name)
-		if err == nil && unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
+	for _, pid := range allProcesses() {
+		if unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
 			pids = append(pids, pid)
 		}
 	}

@@ -12,16 +12,18 @@ import (
 
 const longestLine = 16 << 20
 
-// A trial is the agent's end of one trial's socket.
+// A trial is the agent's end of one trial's socket, and what it knows of its process.
 type trial struct {
-	conn  *net.UnixConn
-	exit  chan wire.Exit
-	began time.Time
+	conn   *net.UnixConn
+	exit   chan wire.Exit
+	began  time.Time
+	killed wire.Reason
+	usage
 }
 
 // relay sends on each line that the trial writes, and then its exit.
 func relay(number int, conn *net.UnixConn, send func(wire.Event)) *trial {
-	t := &trial{conn, make(chan wire.Exit, 1), time.Now()}
+	t := &trial{conn: conn, exit: make(chan wire.Exit, 1)}
 	guard.Go(func() error {
 		lines := bufio.NewScanner(conn)
 		lines.Buffer(nil, longestLine)

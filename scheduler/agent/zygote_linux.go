@@ -13,7 +13,7 @@ import (
 )
 
 // A zygote is sent a trial's number with its socket and its log, and forks. It
-// reports once when it is ready, and then each trial's end, as only a parent can.
+// reports once when it is ready, and then each trial's start and end.
 type zygote struct {
 	pid   int
 	conn  *net.UnixConn
@@ -23,6 +23,7 @@ type zygote struct {
 
 type zygoteReport struct {
 	Trial   int             `json:"trial"`
+	PID     int             `json:"pid"` // the trial has just been forked
 	Status  unix.WaitStatus `json:"status"`
 	PeakKiB int64           `json:"peak_kib"`
 	Error   string          `json:"error"` // the fork failed
@@ -34,7 +35,7 @@ func startZygote(command []string) (*zygote, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	pid, err := spawn(command, os.Stdout, theirs, true)
+	pid, err := spawn(command, 0, os.Stdout, theirs, true)
 	if err != nil {
 		return nil, err
 	}

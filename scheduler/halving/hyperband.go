@@ -46,7 +46,7 @@ type Hyperband struct {
 	limits Limits
 
 	open      []*bracket // unfinished, oldest first
-	running   map[int]*bracket
+	running   map[Job]*bracket
 	again     []Job // interrupted
 	brackets  int
 	numbers   int
@@ -73,7 +73,7 @@ type finished struct {
 
 // NewHyperband returns a scheduler that has started nothing.
 func NewHyperband(plan []Bracket, limits Limits) *Hyperband {
-	return &Hyperband{plan: plan, limits: limits, running: map[int]*bracket{}}
+	return &Hyperband{plan: plan, limits: limits, running: map[Job]*bracket{}}
 }
 
 // Next returns a job that could start now, and changes nothing. Unless fresh is
@@ -125,15 +125,15 @@ func (h *Hyperband) Start(job Job) error {
 		b.waiting = b.waiting[1:]
 	}
 	b.pending++
-	h.running[job.Number] = b
+	h.running[job] = b
 	h.epochs += job.To - job.From
 	return nil
 }
 
 // Finish notes how a started job ended.
 func (h *Hyperband) Finish(job Job, outcome Outcome) {
-	b := h.running[job.Number]
-	delete(h.running, job.Number)
+	b := h.running[job]
+	delete(h.running, job)
 	b.pending--
 	if !outcome.Failed {
 		b.ranked = append(b.ranked, finished{job, outcome})
@@ -154,6 +154,31 @@ func (h *Hyperband) Exhaust() {
 		b.fresh = 0
 		h.advance(b)
 	}
+}
+
+// Limit replaces the limits.
+func (h *Hyperband) Limit(limits Limits) { h.limits = limits }
+
+// LastRung returns the index of the last rung of a job's bracket.
+func (h *Hyperband) LastRung(job Job) int { return len(h.plan[job.Bracket%len(h.plan)]) - 1 }
+
+// Parents returns the numbers of the finished jobs that a job may yet continue.
+func (h *Hyperband) Parents() map[int]bool {
+	parents := map[int]bool{}
+	for job := range h.running {
+		if job.Rung > 0 {
+			parents[job.Parent] = true
+		}
+	}
+	for _, b := range h.open {
+		for _, job := range b.waiting {
+			parents[job.Parent] = true
+		}
+		for _, leader := range b.leaders(b.rung + 1) {
+			parents[leader.Number] = true
+		}
+	}
+	return parents
 }
 
 // Planned returns how many jobs the search will have had if none fails, or 0
@@ -218,10 +243,7 @@ func (h *Hyperband) advance(b *bracket) {
 		h.open = slices.DeleteFunc(h.open, func(other *bracket) bool { return other == b })
 		return
 	}
-	slices.SortFunc(b.ranked, func(x, y finished) int {
-		return cmp.Or(cmp.Compare(x.Loss, y.Loss), cmp.Compare(x.Config, y.Config))
-	})
-	for _, parent := range b.ranked[:min(len(b.ranked), b.rungs[b.rung].Trials)] {
+	for _, parent := range b.leaders(b.rung) {
 		job := parent.Job
 		job.Number, job.Parent, job.Rung, job.From, job.To = b.number, parent.Number, b.rung, 0, b.rungs[b.rung].Epochs
 		if parent.Saved {
@@ -230,6 +252,18 @@ func (h *Hyperband) advance(b *bracket) {
 		b.waiting, b.number = append(b.waiting, job), b.number+1
 	}
 	b.ranked = nil
+}
+
+// leaders are the finished jobs that would go on to a rung, were it formed now.
+func (b *bracket) leaders(rung int) []finished {
+	if rung == len(b.rungs) {
+		return nil
+	}
+	slices.SortFunc(b.ranked, func(x, y finished) int {
+		return cmp.Or(cmp.Compare(x.Loss, y.Loss), cmp.Compare(x.Number, y.Number))
+	})
+	b.ranked = b.ranked[:min(len(b.ranked), b.rungs[rung].Trials)]
+	return b.ranked
 }
 
 // mostEpochsLeft is what the later rungs cost if no trial saves its state.

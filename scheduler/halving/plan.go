@@ -2,6 +2,8 @@
 // actions out: it has no clock, does no I/O and knows nothing of parameters.
 package halving
 
+import "math"
+
 // A Rung trains some configurations up to an epoch.
 type Rung struct{ Trials, Epochs int }
 
@@ -23,6 +25,26 @@ func Algorithm1(minEpochs, maxEpochs, factor int) []Bracket {
 		bracket := make(Bracket, s+1)
 		for i := range bracket {
 			bracket[i] = Rung{size / powers[i], ceilDiv(maxEpochs, powers[s-i])}
+		}
+		plan = append(plan, bracket)
+	}
+	return plan
+}
+
+// KerasTuner returns the brackets of KerasTuner 1.4, whose rungs are larger than
+// the paper's. It follows that library's floating-point arithmetic, which decides
+// the sizes at exact powers.
+func KerasTuner(minEpochs, maxEpochs, factor int) []Bracket {
+	brackets := 0
+	for epochs := float64(maxEpochs); epochs >= float64(minEpochs); epochs /= float64(factor) {
+		brackets++
+	}
+	lastSize := math.Ceil(1 + math.Log(float64(maxEpochs)/float64(minEpochs))/math.Log(float64(factor)))
+	var plan []Bracket
+	for s := brackets - 1; s >= 0; s-- {
+		bracket := make(Bracket, s+1)
+		for i, power := s, 1; i >= 0; i, power = i-1, power*factor {
+			bracket[i] = Rung{int(math.Ceil(lastSize / float64(s+1) * float64(power))), ceilDiv(maxEpochs, power)}
 		}
 		plan = append(plan, bracket)
 	}

@@ -32,7 +32,7 @@ func startAgent(ctx context.Context, options Options) (*agentProcess, error) {
 	if err != nil {
 		return nil, err
 	}
-	setup := wire.Setup{Version: wire.Version, Parent: os.Getpid()}
+	setup := wire.Setup{Version: wire.Version, Parent: os.Getpid(), MemoryLimit: options.MemoryLimit, Timeout: options.TrialTimeout}
 	if setup.Command, err = resolve(options.Command, options.Env); err != nil {
 		return nil, err
 	}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"ebbtide/internal/strictjson"
+	"ebbtide/internal/units"
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/space"
 	"ebbtide/scheduler/study"
@@ -19,8 +21,11 @@ type message struct {
 	Declare json.RawMessage `json:"declare"`
 	Report  *study.Number   `json:"report"`
 	Finish  *struct {
-		Value *study.Number `json:"value"`
-		Error string        `json:"error"`
+		Value   *study.Number   `json:"value"`
+		Error   string          `json:"error"`
+		Skipped bool            `json:"skipped"`
+		Fatal   bool            `json:"fatal"`
+		Details json.RawMessage `json:"details"`
 	} `json:"finish"`
 }
 
@@ -29,53 +34,71 @@ type conversation struct {
 	study.Trial
 	study   *study.Study
 	outcome *study.Result
+	crowded bool // another trial has run beside it
 }
 
-// hear acts on a line, and returns the reply if it needs one.
-func (c *conversation) hear(line string) (reply string) {
+// hear acts on a line, and returns the reply if it needs one. A check that has
+// seen enough is killed before it trains.
+func (c *conversation) hear(line string) (reply string, kill bool) {
 	var m message
 	err := strictjson.Decode([]byte(line), &m)
 	switch {
 	case err != nil:
 		c.conclude(study.Result{Error: fmt.Sprintf("the trial sent %.200q: %v", line, err)})
-		return refusal(err) // it may be waiting for an answer
+		reply = refusal(err) // it may be waiting for an answer
 	case m.Declare != nil:
-		return c.declare(m.Declare)
-	case m.Report != nil:
-		if err := c.study.Report(c.Number, float64(*m.Report)); err != nil {
-			c.conclude(study.Result{Error: err.Error()})
+		if reply, err = c.declare(m.Declare); err != nil {
+			reply = refusal(err)
 		}
+	case m.Report != nil:
+		err = c.study.Report(c.Number, float64(*m.Report))
 	case m.Finish != nil:
-		c.conclude(study.Result{Value: m.Finish.Value, Error: m.Finish.Error})
+		f := m.Finish
+		c.conclude(study.Result{Value: f.Value, Error: f.Error, Skipped: f.Skipped, Fatal: f.Fatal, Details: f.Details})
 	}
-	return ""
+	return reply, err != nil && c.Number == study.CheckNumber
 }
 
 func (c *conversation) conclude(result study.Result) { c.outcome = cmp.Or(c.outcome, &result) }
 
-func (c *conversation) declare(text []byte) (reply string) {
+func (c *conversation) declare(text []byte) (reply string, err error) {
 	var param space.Param
 	if err := json.Unmarshal(text, &param); err != nil {
-		return refusal(err)
+		return "", err
 	}
 	value, err := c.study.Declare(c.Number, param)
-	if err != nil {
-		return refusal(err)
-	}
-	return encode(map[string]space.Value{"value": value})
+	return encode(map[string]space.Value{"value": value}), err
 }
 
 // result is what the trial said when it finished, or else what its exit shows.
-func (c *conversation) result(exit wire.Exit, mustFinish bool) study.Result {
-	var result study.Result
+func (c *conversation) result(exit wire.Exit, options Options) (result study.Result) {
+	used := units.Bytes(exit.PeakMemory)
 	switch {
 	case c.outcome != nil:
 		result = *c.outcome
-	case exit.Failure != "" || mustFinish:
+	case exit.Killed == wire.OverMemoryLimit:
+		result = c.killed(study.OutOfMemory, "passed memory_limit (%s of %s)", used, units.Bytes(options.MemoryLimit))
+	case exit.Killed == wire.OverTime:
+		result = c.killed(study.TimedOut, "passed trial_timeout (%v s)", options.TrialTimeout)
+	case exit.Killed == wire.MachineFull && c.crowded:
+		result = c.killed(study.Interrupted, "was ended at %s to save the machine's memory, and runs again alone,", used)
+	case exit.Killed == wire.MachineFull:
+		result = c.killed(study.OutOfMemory, "was ended at %s, as the machine's memory was running out,", used)
+	case exit.Failure != "" || options.Zygote != nil:
 		result.Error = logTail(c.Log) + "the trial's process " + cmp.Or(exit.Failure, "exited before its function returned")
 	}
 	result.PeakMemory, result.Seconds = exit.PeakMemory, exit.Seconds
 	return result
+}
+
+func (c *conversation) killed(state study.State, format string, args ...any) study.Result {
+	var values []string
+	for name, value := range c.study.Params(c.Number) {
+		values = append(values, name+"="+value.String())
+	}
+	slices.Sort(values)
+	with := cmp.Or(strings.Join(values, ", "), "no parameter declared")
+	return study.Result{State: state, Error: fmt.Sprintf("trial %d %s with %s; the search goes on", c.Number, fmt.Sprintf(format, args...), with)}
 }
 
 // interrupted keeps the result of a trial that was killed after it had finished.

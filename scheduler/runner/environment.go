@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,23 +8,21 @@ import (
 	"strings"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/internal/wire"
 )
 
 const agentName = "ebbtide-agent"
 
-var threadVariables = []string{"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"}
-
 // shareThreads sets all the variables or none, as one of ours could override
 // another that the user set.
-func shareThreads(env []string, threads int) []string {
-	if slices.ContainsFunc(threadVariables, func(name string) bool { return lookup(env, name) != "" }) {
-		return env
+func shareThreads(env []string, threads int) (shared []string, changed bool) {
+	if env == nil {
+		env = os.Environ()
 	}
-	env = slices.Clip(env)
-	for _, name := range threadVariables {
-		env = append(env, fmt.Sprintf("%s=%d", name, threads))
+	if slices.ContainsFunc(wire.ThreadVariables, func(name string) bool { return lookup(env, name) != "" }) {
+		return env, false
 	}
-	return env
+	return slices.Concat(env, wire.ThreadSettings(threads)), true
 }
 
 func lookup(env []string, name string) string {

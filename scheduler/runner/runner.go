@@ -9,59 +9,31 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"runtime"
 
-	"ebbtide/internal/invalid"
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/study"
 )
-
-const mostWorkers = 4096
-
-// Options say what a trial is, and how many run at once.
-type Options struct {
-	// Command is a program and its arguments. No shell reads it.
-	Command []string `json:"command"`
-	// Workers is the number of trials at a time; zero means one per usable core.
-	Workers int `json:"workers"`
-	// Env is the trials' environment, as "KEY=value"; nil means this process's.
-	// Unless it sets a number of threads, the cores are divided among the workers.
-	Env []string `json:"env"`
-	// Agent is the path of ebbtide-agent. Without it, the program is sought in
-	// the directory EBBTIDE_BIN, in Beside, beside this executable, and in PATH.
-	Agent  string `json:"agent"`
-	Beside string `json:"-"`
-	// Zygote is for the Python package; other modules cannot name its type.
-	Zygote *wire.Zygote `json:"-"`
-}
 
 // Run runs trials until the study ends, and returns once every process that it
 // started has gone. A trial's failure is recorded, and is no error of Run's.
 // If ctx ends, running trials are killed and recorded as interrupted.
 //
+// A study that had already ended is checked: see [study.Study.AskCheck].
 // Nothing else may ask the study for trials meanwhile.
-func Run(ctx context.Context, s *study.Study, options Options) error {
-	if len(options.Command) == 0 {
-		return invalid.Errorf("command is empty; it must name the program that runs a trial")
-	}
-	if options.Workers < 0 || options.Workers > mostWorkers {
-		return invalid.Errorf("workers is %d; it must be from 1 to %d", options.Workers, mostWorkers)
-	}
-	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	options.Workers = cmp.Or(options.Workers, cores)
-	if options.Env == nil {
-		options.Env = os.Environ()
-	}
-	options.Env = shareThreads(options.Env, max(1, cores/options.Workers))
-
-	agent, err := startAgent(ctx, options)
-	if err != nil {
+func Run(ctx context.Context, s *study.Study, options Options) (err error) {
+	if err := options.validate(); err != nil {
 		return err
 	}
-	r := run{study: s, agent: agent, options: options, trials: map[int]*conversation{}}
+	r := run{study: s, options: options, trials: map[int]*conversation{}}
+	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	r.admission = admission{cores: cores, fixed: options.Workers, ramp: 1, alone: map[int]bool{}}
+	r.options.Env, r.ownThreads = shareThreads(options.Env, r.admission.threads())
+	if r.agent, err = startAgent(ctx, r.options); err != nil {
+		return err
+	}
 	err = r.loop(ctx)
-	agent.stop()
+	r.agent.stop()
 	for _, trial := range r.trials {
 		if tellErr := s.Tell(trial.Number, trial.interrupted()); err == nil {
 			err = tellErr
@@ -71,22 +43,25 @@ func Run(ctx context.Context, s *study.Study, options Options) error {
 }
 
 type run struct {
-	study   *study.Study
-	agent   *agentProcess
-	options Options
-	trials  map[int]*conversation
+	study      *study.Study
+	agent      *agentProcess
+	options    Options
+	admission  admission
+	ownThreads bool // the user has set no number of threads
+	trials     map[int]*conversation
+	begun      bool
 }
 
 func (r *run) loop(ctx context.Context) error {
 	for {
-		if err := r.fill(); errors.Is(err, study.ErrDone) {
+		if err := r.fill(ctx); errors.Is(err, study.ErrDone) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 		event, err := r.agent.receive(ctx)
 		if err == nil {
-			err = r.handle(event)
+			err = r.handle(ctx, event)
 		}
 		if err != nil {
 			return err
@@ -94,33 +69,79 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// fill starts trials while there are free workers and the study has any.
-func (r *run) fill() error {
-	for len(r.trials) < r.options.Workers {
+// fill starts trials while there is room and the study has any.
+func (r *run) fill(ctx context.Context) error {
+	for r.admission.admits(len(r.trials)) {
 		trial, err := r.study.AskReproducibly()
+		if errors.Is(err, study.ErrDone) && !r.begun {
+			trial, err = r.study.AskCheck()
+		}
 		if len(r.trials) > 0 && errors.Is(err, study.ErrPending) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		r.trials[trial.Number] = &conversation{Trial: trial, study: r.study}
-		r.agent.send(wire.Request{Trial: trial.Number, Log: trial.Log, Line: encode(trial)})
+		if err := r.start(ctx, trial); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (r *run) handle(event wire.Event) error {
-	trial := r.trials[event.Trial]
-	if event.Exit == nil {
-		if reply := trial.hear(event.Line); reply != "" {
-			r.agent.send(wire.Request{Trial: event.Trial, Line: reply})
+func (r *run) start(ctx context.Context, trial study.Trial) error {
+	r.begun = true
+	r.trials[trial.Number] = &conversation{Trial: trial, study: r.study}
+	if len(r.trials) > 1 {
+		for _, running := range r.trials {
+			running.crowded = true
 		}
-		return nil
 	}
-	if err := r.study.Tell(event.Trial, trial.result(*event.Exit, r.options.Zygote != nil)); err != nil {
+	if r.options.Began != nil && trial.Number != study.CheckNumber {
+		if err := r.options.Began(ctx, trial); err != nil {
+			return err
+		}
+	}
+	first := struct {
+		study.Trial
+		Threads int `json:"threads,omitzero"`
+	}{Trial: trial}
+	if r.ownThreads {
+		first.Threads = r.admission.threads()
+	}
+	r.agent.send(wire.Request{Trial: trial.Number, Log: trial.Log, Threads: first.Threads, Line: encode(first)})
+	return nil
+}
+
+func (r *run) handle(ctx context.Context, event wire.Event) error {
+	switch trial := r.trials[event.Trial]; {
+	case event.Load != nil:
+		r.admission.observe(*event.Load)
+	case event.Exit != nil:
+		return r.end(ctx, trial, *event.Exit)
+	default:
+		reply, kill := trial.hear(event.Line)
+		if reply != "" || kill {
+			r.agent.send(wire.Request{Trial: event.Trial, Line: reply, Kill: kill})
+		}
+	}
+	return nil
+}
+
+func (r *run) end(ctx context.Context, trial *conversation, exit wire.Exit) error {
+	result := trial.result(exit, r.options)
+	delete(r.admission.alone, trial.Number)
+	if result.State == study.Interrupted {
+		r.admission.alone[trial.Number] = true
+	} else if exit.Killed != wire.MachineFull { // a trial that cannot run at all says nothing of the rest
+		r.admission.observe(wire.Load{Peak: exit.PeakMemory})
+	}
+	if err := r.study.Tell(trial.Number, result); err != nil {
 		return err
 	}
-	delete(r.trials, event.Trial)
+	delete(r.trials, trial.Number)
+	if record, found := r.study.Record(trial.Number); found && r.options.Ended != nil {
+		return r.options.Ended(ctx, record)
+	}
 	return nil
 }

@@ -95,6 +95,18 @@ func (s *Sampler) Draw(config, param int) Pick {
 	return s.pick(param, 0)
 }
 
+// Locate returns the pick for a value that was chosen elsewhere.
+func (s *Sampler) Locate(param int, value space.Value) Pick {
+	pick, axis := Pick{param, -1, value}, s.axis(param)
+	if axis.Size() > 0 {
+		pick.Index = axis.Nearest(value)
+	}
+	if axis.Step != 0 {
+		pick.Value = axis.At(pick.Index) // without another library's rounding
+	}
+	return pick
+}
+
 // Extend notes that a configuration took a pick.
 func (s *Sampler) Extend(config int, pick Pick) { s.extend(config, pick, s.axis(pick.Param).Size()) }
 

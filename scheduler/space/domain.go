@@ -3,6 +3,8 @@ package space
 import (
 	"math"
 	"math/big"
+	"slices"
+	"sort"
 	"strconv"
 )
 
@@ -64,6 +66,16 @@ func (p Param) Quantile(u float64) (Value, int64) {
 	}
 	index := max(0, min(size-1, int64(p.spread(u, p.Max+1)-p.Min)))
 	return p.At(index), index
+}
+
+// Nearest returns the index of the value that is closest to v. Size must not be 0.
+func (p Param) Nearest(v Value) int64 {
+	if at := slices.IndexFunc(p.Values, v.matches); at >= 0 {
+		return int64(at)
+	}
+	distance := func(index int64) float64 { return math.Abs(p.At(index).Float() - v.Float()) }
+	// Values of a range, or of a grid over one, are in order, so the distance falls and then rises.
+	return int64(sort.Search(int(p.Size()-1), func(i int) bool { return distance(int64(i)) < distance(int64(i+1)) }))
 }
 
 // Uniform reports whether p has a finite number of equally likely values.

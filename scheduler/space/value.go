@@ -54,8 +54,15 @@ func (v Value) String() string {
 	return string(text)
 }
 
-// matches is equality under which 1 is 1.0.
-func (v Value) matches(other Value) bool { return v == other || v.Float() == other.Float() }
+// matches is Python's equality, under which 1 is 1.0 and true.
+func (v Value) matches(other Value) bool { return v == other || v.number() == other.number() }
+
+func (v Value) number() float64 {
+	if truth, isBool := v.held.(bool); isBool {
+		return map[bool]float64{true: 1}[truth]
+	}
+	return v.Float()
+}
 
 // MarshalJSON gives a real number a point or an exponent.
 func (v Value) MarshalJSON() ([]byte, error) {

@@ -27,6 +27,9 @@ func (s *Study) Declare(number int, param space.Param) (space.Value, error) {
 	if err != nil {
 		return space.Value{}, err
 	}
+	if number == CheckNumber {
+		return s.check(trial, param, active)
+	}
 	id, err := s.register(param)
 	if err != nil || !active {
 		return space.Value{}, err
@@ -55,13 +58,15 @@ func (s *Study) register(param space.Param) (id int, err error) {
 }
 
 func (s *Study) checkSame(id int, param space.Param) error {
-	was, now := s.space.Param(id).String(), param.String()
+	was, now := s.space.Param(id), param
 	switch {
-	case was == now:
+	case was.SameValues(now) || s.varying[id]:
 		return nil
 	case id < s.inherited:
 		return s.halt(invalid.Errorf("%s holds a different study: parameter %q was (%s) and is now (%s); %s",
 			s.directory, param.Name, was, now, startAgain))
+	case s.options.KerasTuner:
+		return s.record(event{Varies: &id})
 	default:
 		return s.halt(invalid.Errorf("parameter %q is declared as (%s) and as (%s); give each its own name, or its own conditional_scope",
 			param.Name, was, now))

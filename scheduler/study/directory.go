@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"ebbtide/internal/invalid"
 	"ebbtide/scheduler/internal/journal"
@@ -39,9 +40,18 @@ func (d directory) create() error {
 	return os.MkdirAll(string(d), 0o777)
 }
 
-// prepare gives a trial its directory, and removes what an interrupted run of it saved.
+// prepare gives a trial its directory, and removes the checkpoint and the log of an interrupted run of it.
 func prepare(trial Trial) error {
-	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint))
+	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint), os.RemoveAll(trial.Log))
+}
+
+// discard removes what a trial that has ended left unfinished, and the checkpoint
+// of one that failed. What it cannot remove only costs space.
+func discard(trial Trial, completed bool) {
+	_ = os.RemoveAll(strings.TrimSuffix(trial.Checkpoint, ".checkpoint") + ".partial")
+	if !completed {
+		_ = os.RemoveAll(trial.Checkpoint)
+	}
 }
 
 // secure reports whether there is a checkpoint, and puts it on the disk before

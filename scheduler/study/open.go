@@ -10,6 +10,7 @@ import (
 
 	"ebbtide/internal/invalid"
 	"ebbtide/scheduler/internal/journal"
+	"ebbtide/scheduler/internal/kerastuner"
 )
 
 // Open starts a study, or resumes the one in the directory.
@@ -35,7 +36,7 @@ func Load(path string) (Snapshot, error) {
 	}
 	s := state{directory: directory(path)}
 	err = journal.Read(s.directory.journal(), s.replay)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && s.schedule == nil {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && (s.schedule == nil || s.takingOver) {
 		return Snapshot{}, invalid.Errorf("there is no study in %s", path)
 	}
 	if err != nil {
@@ -77,18 +78,29 @@ func (s *Study) open() (err error) {
 	if s.journal, err = journal.Open(s.directory.journal()); err != nil {
 		return err
 	}
-	if s.options.Overwrite {
-		err = errors.Join(s.journal.Clear(), os.RemoveAll(s.directory.trials()))
-	} else {
-		err = s.journal.Replay(s.replay)
+	if !s.options.Overwrite {
+		if err := s.journal.Replay(s.replay); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	if s.schedule == nil {
-		return s.record(event{Study: &header{formatVersion, s.options.identity()}})
+	if s.schedule == nil || s.takingOver {
+		if err := s.startAfresh(); err != nil {
+			return err
+		}
 	}
 	return s.resume()
+}
+
+func (s *Study) startAfresh() error {
+	s.state = state{directory: s.directory, limits: s.limits}
+	if err := errors.Join(s.journal.Clear(), os.RemoveAll(s.directory.trials())); err != nil {
+		return err
+	}
+	takeover := s.options.KerasTuner && !s.options.Overwrite && kerastuner.Exists(string(s.directory))
+	if err := s.record(event{Study: &header{formatVersion, s.options.identity(), takeover}}); err != nil || !takeover {
+		return err
+	}
+	return s.takeOver()
 }
 
 func (s *Study) resume() error {

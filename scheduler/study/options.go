@@ -28,6 +28,11 @@ type Options struct {
 	Direction string `json:"direction"`  // "min" or "max"
 	Scheduler string `json:"scheduler"`  // "hyperband" or "none"
 	Sampler   string `json:"sampler"`    // "auto", "random" or "grid"
+	// KerasTuner follows that library: it has its rung sizes, lets the first of
+	// two declarations of a name stand, and takes over a project in Directory.
+	KerasTuner bool `json:"keras_tuner,omitzero"`
+	// Objective names what the values measure. It is only stored and compared.
+	Objective string `json:"objective,omitzero"`
 	// Seed is drawn if it is nil, or taken from the study that is resumed.
 	Seed *int64 `json:"seed"`
 
@@ -38,6 +43,15 @@ type Options struct {
 	EpochBudget int     `json:"epoch_budget,omitzero"` // no trial starts that would pass it
 	Timeout     float64 `json:"timeout,omitzero"`      // seconds from Open after which no trial starts
 
+	// Retries is how often a trial that fails runs again.
+	Retries int `json:"retries,omitzero"`
+	// MaxErrorsInARow stops the search. A value that is not finite, a limit or a
+	// skipped trial is no error. Without it, only a search with no success stops.
+	MaxErrorsInARow int `json:"max_errors_in_a_row,omitzero"`
+	// KeepCheckpoints is how many of the best stay on disk, beside those that a
+	// promotion may need: 5, or all if it is negative.
+	KeepCheckpoints int `json:"keep_checkpoints,omitzero"`
+
 	// Directory holds the study. If it is empty, a temporary one lasts until Close.
 	Directory string `json:"directory,omitzero"`
 	// Overwrite deletes the study in Directory instead of resuming it.
@@ -47,11 +61,12 @@ type Options struct {
 // UnmarshalJSON refuses unknown keys, and a 0 that would be read as "no limit".
 func (o *Options) UnmarshalJSON(text []byte) error {
 	type plain Options
-	return strictjson.Decode(text, (*plain)(o), "min_epochs", "factor", "iterations", "max_trials", "epoch_budget", "timeout")
+	return strictjson.Decode(text, (*plain)(o), "min_epochs", "factor", "iterations", "max_trials", "epoch_budget", "timeout",
+		"max_errors_in_a_row", "keep_checkpoints")
 }
 
 func (o Options) normalize() (Options, error) {
-	o.MinEpochs, o.Factor = cmp.Or(o.MinEpochs, 1), cmp.Or(o.Factor, 3)
+	o.MinEpochs, o.Factor, o.KeepCheckpoints = cmp.Or(o.MinEpochs, 1), cmp.Or(o.Factor, 3), cmp.Or(o.KeepCheckpoints, 5)
 	o.Direction = strings.TrimSuffix(strings.ToLower(o.Direction), "imize")
 	err := cmp.Or(
 		word("direction", &o.Direction, "min", maximize),
@@ -61,6 +76,8 @@ func (o Options) normalize() (Options, error) {
 		within("min_epochs", o.MinEpochs, 1, o.MaxEpochs),
 		within("factor", o.Factor, 2, largestCount),
 		within("iterations", cmp.Or(o.Iterations, 1), 1, largestCount),
+		within("retries", o.Retries, 0, largestCount),
+		within("max_errors_in_a_row", cmp.Or(o.MaxErrorsInARow, 1), 1, largestCount),
 	)
 	switch {
 	case err != nil:
@@ -99,6 +116,9 @@ func (o Options) plan() []halving.Bracket {
 	if o.Scheduler == noScheduler {
 		return []halving.Bracket{{{Trials: 1, Epochs: o.MaxEpochs}}}
 	}
+	if o.KerasTuner {
+		return halving.KerasTuner(o.MinEpochs, o.MaxEpochs, o.Factor)
+	}
 	return halving.Algorithm1(o.MinEpochs, o.MaxEpochs, o.Factor)
 }
 
@@ -115,6 +135,7 @@ func (o Options) identity() Options {
 	return Options{
 		MaxEpochs: o.MaxEpochs, MinEpochs: o.MinEpochs, Factor: o.Factor,
 		Direction: o.Direction, Scheduler: o.Scheduler, Sampler: o.Sampler, Seed: seed,
+		KerasTuner: o.KerasTuner, Objective: o.Objective,
 	}
 }
 
@@ -131,6 +152,8 @@ func (o Options) changesFrom(stored Options) (changes []string) {
 	compare("direction", stored.Direction, o.Direction)
 	compare("scheduler", stored.Scheduler, o.Scheduler)
 	compare("sampler", stored.Sampler, o.Sampler)
+	compare("keras_tuner", stored.KerasTuner, o.KerasTuner)
+	compare("objective", stored.Objective, o.Objective)
 	compare("seed", *stored.Seed, *cmp.Or(o.Seed, stored.Seed))
 	return changes
 }

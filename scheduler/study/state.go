@@ -25,11 +25,17 @@ type event struct {
 	Pick      *picked      `json:"pick,omitempty"`
 	End       *ended       `json:"end,omitempty"`
 	Exhausted bool         `json:"exhausted,omitzero"`
+	// The rest arise only under Options.KerasTuner.
+	Varies    *int         `json:"varies,omitempty"`
+	Skip      *halving.Job `json:"skip,omitempty"`
+	TakenOver bool         `json:"taken_over,omitzero"`
 }
 
 type header struct {
 	Version int     `json:"version"`
 	Options Options `json:"options"`
+	// Takeover means that the study is whole only from its TakenOver event on.
+	Takeover bool `json:"takeover,omitzero"`
 }
 
 type started struct {
@@ -51,6 +57,12 @@ type ended struct {
 	Saved   bool     `json:"saved,omitzero"`
 	// Early means that the trial failed before it reached its declarations.
 	Early bool `json:"early,omitzero"`
+	// Retry means that the trial failed, and is Interrupted so as to run again.
+	Retry bool `json:"retry,omitzero"`
+	// Linked means that the checkpoint is KerasTuner's, and never pruned.
+	Linked bool `json:"linked,omitzero"`
+
+	diverged bool
 }
 
 // A config is the values of one configuration, and the parameter behind each.
@@ -74,6 +86,11 @@ type state struct {
 	records  map[int]Record
 	best     *Record
 	finished int
+
+	retries     map[int]int
+	checkpoints map[int]*Record // that may still be on disk
+	varying     map[int]bool    // parameters with several declarations
+	takingOver  bool
 }
 
 func (s *state) replay(line []byte) error {
@@ -101,6 +118,7 @@ func (s *state) apply(e event) error {
 	case (e.Study != nil) != (s.schedule == nil):
 		return errors.New("a journal starts with the study's options, once")
 	case e.Study != nil:
+		s.takingOver = e.Study.Takeover
 		return s.begin(e.Study.Options)
 	case e.Param != nil:
 		param, err := e.Param.Normalize()
@@ -114,15 +132,26 @@ func (s *state) apply(e event) error {
 		return s.end(*e.End)
 	case e.Exhausted:
 		s.schedule.Exhaust()
-		return nil
+	case e.Varies != nil:
+		s.varying[*e.Varies] = true
+	case e.Skip != nil:
+		if err := s.schedule.Start(*e.Skip); err != nil {
+			return err
+		}
+		s.schedule.Finish(*e.Skip, halving.Outcome{Failed: true})
+	case e.TakenOver:
+		s.takingOver = false
+	default:
+		return errors.New("the event is of no known kind")
 	}
-	return errors.New("the event is of no known kind")
+	return nil
 }
 
 func (s *state) begin(options Options) (err error) {
-	if s.identity, err = options.normalize(); err != nil || options.Seed == nil {
+	if options, err = options.normalize(); err != nil || options.Seed == nil {
 		return cmp.Or(err, errors.New("the study has no seed"))
 	}
+	s.identity = options.identity()
 	strategy := sampler.Random
 	if s.identity.Sampler == gridSampler {
 		strategy = sampler.Grid
@@ -130,6 +159,7 @@ func (s *state) begin(options Options) (err error) {
 	s.sampler = sampler.New(strategy, *options.Seed, &s.space)
 	s.schedule = halving.NewHyperband(s.identity.plan(), s.limits)
 	s.unended, s.records = map[int]started{}, map[int]Record{}
+	s.retries, s.checkpoints, s.varying = map[int]int{}, map[int]*Record{}, map[int]bool{}
 	return nil
 }
 
@@ -167,8 +197,14 @@ func (s *state) end(e ended) error {
 		return fmt.Errorf("trial %d cannot end as %q", e.Number, e.State)
 	}
 	delete(s.unended, e.Number)
-	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History}
+	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History, e.Saved}
 	s.records[e.Number] = record
+	if e.Retry {
+		s.retries[e.Number]++
+	}
+	if e.Saved && !e.Linked && e.State == Completed {
+		s.checkpoints[e.Number] = &record
+	}
 	if e.State == Interrupted {
 		s.schedule.Interrupt(start.Job)
 		return nil
@@ -203,9 +239,14 @@ func (s *state) rank(a, b *Record) int {
 }
 
 func (s *state) trial(e started) Trial {
+	stream := s.sampler.Stream(e.Config, fmt.Sprint("rung/", e.Rung))
+	for range s.retries[e.Number] { // the same numbers would fail the same way
+		stream.Uint32()
+	}
 	trial := Trial{
 		Number: e.Number, ConfigID: e.Config, EndEpoch: e.To,
-		Seed:       s.sampler.Stream(e.Config, fmt.Sprint("rung/", e.Rung)).Uint32(),
+		Rung: e.Rung, LastRung: s.schedule.LastRung(e.Job), Parent: e.Parent, bracket: e.Bracket,
+		Seed:       stream.Uint32(),
 		Directory:  s.directory.ofConfig(e.Config, "files"),
 		Checkpoint: s.directory.checkpoint(e.Config, e.Number),
 		Log:        s.directory.log(e.Config, e.Number),
@@ -222,6 +263,8 @@ type Snapshot struct {
 	Directory string `json:"directory"`
 	// Options are those that define the study; they hold no limits.
 	Options Options `json:"options"`
+	// Space is the parameters declared so far, in order.
+	Space []space.Param `json:"space"`
 	// Trials are those that have ended, by number.
 	Trials []Record `json:"trials"`
 	// Best is the best of the completed trials that reached the highest rung, or nil.
@@ -231,5 +274,9 @@ type Snapshot struct {
 func (s *state) snapshot() Snapshot {
 	trials := slices.AppendSeq(make([]Record, 0, len(s.records)), maps.Values(s.records))
 	slices.SortFunc(trials, func(a, b Record) int { return cmp.Compare(a.Number, b.Number) })
-	return Snapshot{string(s.directory), s.identity, trials, s.best}
+	params := make([]space.Param, s.space.Len())
+	for id := range params {
+		params[id] = s.space.Param(id)
+	}
+	return Snapshot{string(s.directory), s.identity, params, trials, s.best}
 }

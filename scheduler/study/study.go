@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
 	"sync"
 	"time"
 
 	"ebbtide/internal/invalid"
 	"ebbtide/scheduler/internal/journal"
 	"ebbtide/scheduler/sampler"
+	"ebbtide/scheduler/space"
 )
 
 var (
@@ -28,12 +29,7 @@ var (
 	ErrDamaged = journal.ErrDamaged
 )
 
-const (
-	startAgain = "pass overwrite=True to start again, or choose another directory"
-	// While no trial has completed, the search gives up after this many failures
-	// in a row with one cause, or ten times as many with any.
-	mostEqualFailures = 10
-)
+const startAgain = "pass overwrite=True to start again, or choose another directory"
 
 // A Study is safe for concurrent use.
 type Study struct {
@@ -46,9 +42,7 @@ type Study struct {
 	running   map[int]*attempt
 	stop      error // once set, no more trials start
 	halted    bool  // the script is at fault, so trials that fail now should run again
-
-	failures, equalFailures int
-	lastCause               string
+	failures  failures
 }
 
 // An attempt is what is known of a running trial but not yet journalled.
@@ -79,6 +73,9 @@ func (s *Study) Report(number int, value float64) error {
 	if err != nil {
 		return err
 	}
+	if number == CheckNumber {
+		return ErrChecked
+	}
 	trial.history = append(trial.history, Number(value))
 	s.sampler.Settle(trial.ConfigID)
 	return nil
@@ -96,6 +93,24 @@ func (s *Study) Snapshot() Snapshot {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.snapshot()
+}
+
+// Record returns a trial that has ended.
+func (s *Study) Record(number int) (record Record, found bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	record, found = s.records[number]
+	return record, found
+}
+
+// Params returns a running trial's values so far.
+func (s *Study) Params(number int) map[string]space.Value {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if trial, running := s.running[number]; running {
+		return maps.Clone(s.configs[trial.ConfigID].values)
+	}
+	return nil
 }
 
 // Progress is a study's counts, which cost nothing to read.
@@ -123,7 +138,7 @@ func (s *Study) Progress() Progress {
 
 // record journals an event and then applies it. A study that cannot write stops.
 func (s *Study) record(e event) error {
-	if err := s.journal.Append(e, e.End != nil || e.Study != nil); err != nil {
+	if err := s.journal.Append(e, !s.takingOver && e.End != nil || e.Study != nil || e.TakenOver); err != nil {
 		s.stop = fmt.Errorf("cannot write the study's journal; the trials so far are kept, and the same call resumes: %w", err)
 		return s.stop
 	}
@@ -143,8 +158,8 @@ func (s *Study) ask(reproducibly bool) (Trial, error) {
 	if s.stop != nil {
 		return Trial{}, s.stop
 	}
-	if s.best == nil && (s.equalFailures >= mostEqualFailures || s.failures >= 10*mostEqualFailures) {
-		return Trial{}, s.idle() // a trial that is still running may be the first to succeed
+	if s.givenUp() {
+		return Trial{}, s.idle() // a trial that is still running may yet succeed
 	}
 	start, found, err := s.next(reproducibly)
 	if err != nil || !found {
@@ -186,87 +201,8 @@ func (s *Study) idle() error {
 	switch {
 	case len(s.running) > 0:
 		return ErrPending
-	case s.best == nil && s.finished > 0:
+	case s.best == nil && s.finished > 0 || s.tooManyErrors():
 		return s.allFailed()
 	}
 	return ErrDone
-}
-
-func (s *Study) allFailed() error {
-	var last Record
-	for _, record := range s.records {
-		if record.State == Failed && record.Number >= last.Number {
-			last = record
-		}
-	}
-	hint := ""
-	if s.failures == 0 {
-		hint = " in an earlier run; " + startAgain
-	}
-	return fmt.Errorf("%w%s. Trial %d ended with:\n%s", ErrAllFailed, hint, last.Number, last.Error)
-}
-
-func (s *Study) tell(number int, result Result) error {
-	trial, err := s.attempt(number)
-	if err != nil {
-		return err
-	}
-	result.Seconds = cmp.Or(result.Seconds, time.Since(trial.began).Seconds())
-	end := ended{Number: number, History: trial.history}
-	if end.Result, err = judge(result, trial.history); err != nil {
-		return err
-	}
-	switch end.State {
-	case Completed:
-		if end.Saved, err = secure(trial.Checkpoint); err != nil {
-			return fmt.Errorf("cannot keep the checkpoint of trial %d: %w", number, err)
-		}
-	case Failed:
-		if s.halted {
-			end.State = Interrupted
-			break
-		}
-		end.Early = len(trial.history) == 0 && len(trial.declared) < max(1, len(s.configs[trial.ConfigID].values))
-	}
-	if err := s.record(event{End: &end}); err != nil {
-		return err
-	}
-	delete(s.running, number)
-	if end.State == Failed && s.best == nil {
-		s.countFailure(end.Error)
-	}
-	return nil
-}
-
-// judge settles a result's state and value.
-func judge(result Result, history []Number) (Result, error) {
-	value := result.Value
-	if value == nil && len(history) > 0 {
-		value = &history[len(history)-1]
-	}
-	result.Value = nil
-	switch {
-	case result.State == Interrupted:
-	case result.State != "" && result.State != Completed && result.State != Failed:
-		return result, invalid.Errorf("state is %q; use completed, failed or interrupted", result.State)
-	case result.State == Failed || result.Error != "":
-		result.State, result.Error = Failed, cmp.Or(result.Error, "no cause was given")
-	case value == nil:
-		result.State, result.Error = Failed, "the trial gave no value; report one or return one"
-	case !value.finite():
-		result.State, result.Error = Failed, fmt.Sprintf("the trial's value is %v", *value)
-	default:
-		result.State, result.Value = Completed, new(*value)
-	}
-	return result, nil
-}
-
-func (s *Study) countFailure(message string) {
-	message = strings.TrimSpace(message)
-	cause := message[strings.LastIndexByte(message, '\n')+1:] // a traceback ends with its exception
-	if cause != s.lastCause {
-		s.lastCause, s.equalFailures = cause, 0
-	}
-	s.failures++
-	s.equalFailures++
 }

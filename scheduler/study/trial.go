@@ -15,6 +15,11 @@ type Trial struct {
 	// trials run at once, and an interrupted trial runs again under it.
 	Number   int `json:"number"`
 	ConfigID int `json:"config_id"`
+	// Rung counts from 0 to its bracket's LastRung. Above 0, Parent is the number
+	// of the configuration's trial at the rung below.
+	Rung     int `json:"rung"`
+	LastRung int `json:"last_rung"`
+	Parent   int `json:"parent"`
 	// StartEpoch is zero unless there is a checkpoint at ResumeFrom.
 	StartEpoch int    `json:"start_epoch"`
 	EndEpoch   int    `json:"end_epoch"`
@@ -27,15 +32,19 @@ type Trial struct {
 	ResumeFrom string `json:"resume_from"`
 	// Log is where the output of an isolated trial goes.
 	Log string `json:"log"`
+
+	bracket int
 }
 
 // State is how a trial ended.
 type State string
 
-// An interrupted trial runs again; a failed one does not, and is never promoted.
+// An interrupted trial runs again. Only a completed one can be promoted.
 const (
 	Completed   State = "completed"
 	Failed      State = "failed"
+	OutOfMemory State = "out_of_memory"
+	TimedOut    State = "timed_out"
 	Interrupted State = "interrupted"
 )
 
@@ -50,6 +59,13 @@ type Result struct {
 	PeakMemory int64   `json:"peak_memory,omitzero"` // bytes; zero if unknown
 	// Seconds, if zero, becomes the time since Ask.
 	Seconds float64 `json:"seconds"`
+	// Skipped marks a failure as the configuration's: it is not retried, and counts as no error.
+	Skipped bool `json:"skipped,omitzero"`
+	// Fatal marks a failure as the script's or the machine's: the search stops,
+	// and the trial runs again when it resumes.
+	Fatal bool `json:"fatal,omitzero"`
+	// Details is any JSON to keep with the result.
+	Details json.RawMessage `json:"details,omitempty"`
 }
 
 // A Record is a trial that has ended. Only a completed one has a Value.
@@ -58,6 +74,8 @@ type Record struct {
 	Result
 	Params  map[string]space.Value `json:"params"`
 	History []Number               `json:"history"`
+	// Saved says that it left a checkpoint, which may since have been pruned.
+	Saved bool `json:"saved"`
 }
 
 // A Number is a float64 that JSON carries as "nan", "inf" or "-inf" where it must.

@@ -85,7 +85,11 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "study_snapshot": (Handle, *_TEXT),
     "study_load": (c_char_p, *_TEXT),
     "study_free": (POINTER(Handle),),
-    "private_run_start": (Handle, c_char_p, c_char_p, c_int32, POINTER(Handle)),
+    "private_run_start": (Handle, c_char_p, c_char_p, c_int32, c_int32, POINTER(Handle)),
+    "private_notice": (Handle, c_double, *_TEXT),
+    "private_notice_handled": (Handle,),
+    "private_check_run": (c_char_p,),
+    "private_normalize": (c_char_p, *_TEXT),
     "private_check_room": (c_int64,),
 }
 

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from . import _abi
@@ -11,7 +11,7 @@ from ._loader import library
 
 _Struct = TypeVar("_Struct", bound=ctypes.Structure)
 
-_WAIT_SECONDS = 0.02  # Python sees Ctrl-C only between calls
+WAIT_SECONDS = 0.02  # Python sees Ctrl-C only between calls
 
 
 class _BufferTooSmallError(Exception):
@@ -46,7 +46,8 @@ def read_struct(name: str, kind: type[_Struct], *arguments: Any) -> _Struct:
 def read_json(name: str, *arguments: Any) -> Any:
     needed = ctypes.c_size_t(4096)
     while True:
-        buffer = ctypes.create_string_buffer(needed.value * 2)  # a running study grows between the calls
+        # A running study grows between the calls, and ctypes keeps a type for each size that it sees.
+        buffer = ctypes.create_string_buffer(1 << needed.value.bit_length())
         with contextlib.suppress(_BufferTooSmallError):
             call(name, *arguments, buffer, len(buffer), needed)
             return json.loads(buffer.value)
@@ -63,6 +64,6 @@ def handle(kind: str) -> Iterator[_abi.Handle]:
         call(f"{kind}_free", owned)
 
 
-def wait(job: _abi.Handle, meanwhile: Callable[[], None] = lambda: None) -> None:
-    while call("job_wait", job, _WAIT_SECONDS) == _abi.PENDING:
-        meanwhile()
+def wait(job: _abi.Handle) -> None:
+    while call("job_wait", job, WAIT_SECONDS) == _abi.PENDING:
+        pass

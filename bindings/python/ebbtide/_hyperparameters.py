@@ -91,13 +91,7 @@ class HyperParameters:
     @contextlib.contextmanager
     def conditional_scope(self, parent_name: str, parent_values: Any) -> Iterator[None]:
         """Parameters declared inside are active only while the parent has one of the values. The block always runs."""
-        several = isinstance(parent_values, Iterable) and not isinstance(parent_values, str)
-        values = list(parent_values) if several else [parent_values]
-        if None in values:
-            raise ValueError(f'a condition on "{parent_name}" needs parent_values')
-        if isinstance(parent_values, set | frozenset):
-            values.sort(key=repr)
-        self._conditions.append({"name": self._prefix + parent_name, "values": values})
+        self._conditions.append(self._condition(parent_name, parent_values))
         try:
             yield
         finally:
@@ -126,6 +120,15 @@ class HyperParameters:
     def __repr__(self) -> str:
         return f"HyperParameters({self.values!r})"
 
+    def _condition(self, parent_name: str, parent_values: Any) -> dict[str, Any]:
+        several = isinstance(parent_values, Iterable) and not isinstance(parent_values, str)
+        values = [_json.plain(value) for value in (parent_values if several else [parent_values])]
+        if not values or None in values:
+            raise ValueError(f'a condition on "{parent_name}" needs parent_values')
+        if isinstance(parent_values, set | frozenset):
+            values.sort(key=repr)
+        return {"name": self._prefix + parent_name, "values": values}
+
     def _value(self, name: str, kind: str, fields: dict[str, Any], parent: str | None, parent_values: Any) -> Any:
         if not isinstance(name, str):
             raise TypeError(f"a parameter's first argument is its name; got {name!r}")
@@ -133,11 +136,14 @@ class HyperParameters:
             with self.conditional_scope(parent, parent_values):
                 return self._value(name, kind, fields, None, None)
         name = self._prefix + name
-        context = f'parameter "{name}": '
         for bound in ("min", "max"):
             if fields.get(bound, 0) is None:
-                raise TypeError(f"{context}{bound}_value is None; it must be a number")
-        text = _json.encode({"name": name, "type": kind, **fields, "conditions": self._conditions}, context)
+                raise TypeError(f'parameter "{name}": {bound}_value is None; it must be a number')
+        return self._resolve({"name": name, "type": kind, **fields, "conditions": self._conditions})
+
+    def _resolve(self, declaration: dict[str, Any]) -> Any:
+        name = declaration["name"]
+        text = _json.encode(declaration, f'parameter "{name}": ')
         if text not in self._answers:
             self._answers[text] = self._declare(text)
         if (value := self._answers[text]) is not None:

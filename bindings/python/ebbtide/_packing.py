@@ -12,11 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from . import _arrays, _calls, _linux, _payload
+from . import _arrays, _calls, _frameworks, _linux, _payload
 from ._culprit import find_culprit
-
-# Importing these runs no operation and starts no thread that a forked child would miss.
-_SAFE_TO_FORK = frozenset({"jax", "keras", "numpy", "pandas", "scipy", "sklearn", "tensorflow", "torch"})
 
 _SHARED_FROM_BYTES = 4096
 _WRITE_BYTES = 64 << 20  # Ctrl-C is seen between writes
@@ -40,7 +37,7 @@ class _Pickler(cloudpickle.Pickler):
         name = value.__name__ if isinstance(value, type | types.FunctionType) else ""
         if name and getattr(sys.modules["__main__"], name, None) is value:
             self.from_main[name] = value
-        return _arrays.reduce(value) or super().reducer_override(value)
+        return _arrays.reduce(value) or _frameworks.reduce_dataset(value) or super().reducer_override(value)
 
 
 @contextlib.contextmanager
@@ -59,6 +56,7 @@ def _serialize(function: Any) -> list[memoryview]:
     file = io.BytesIO()
     pickler = _Pickler(file)
     try:
+        pickler.dump(_frameworks.settings())
         pickler.dump(function)
         pickler.dump(dict(pickler.from_main))
     except MemoryError:
@@ -90,11 +88,5 @@ def _write(descriptor: int, buffers: list[memoryview]) -> None:
             for at in range(0, buffer.nbytes, _WRITE_BYTES):
                 file.write(buffer[at : at + _WRITE_BYTES])
             spans.append((start, file.tell()))
-        header = pickle.dumps(_payload.Header(spans, _imported_frameworks(), sys.argv))
+        header = pickle.dumps(_payload.Header(spans, _frameworks.imported(), sys.argv))
         file.write(header + len(header).to_bytes(_payload.LENGTH_BYTES, "little"))
-
-
-def _imported_frameworks() -> list[str]:
-    names = [name for name in list(sys.modules) if name.count(".") < 2 and not name.endswith("__main__")]
-    ours = ["ebbtide._linear"] if "ebbtide._linear" in names else []
-    return [name for name in names if name.partition(".")[0] in _SAFE_TO_FORK] + ours

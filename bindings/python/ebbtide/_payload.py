@@ -40,6 +40,8 @@ def load(header: Header) -> Any:
     unpickler = pickle.Unpickler(io.BytesIO(pickled), buffers=buffers)
     _loading = True
     try:
+        for setting in unpickler.load():
+            setting()
         function = unpickler.load()
         # Plain pickle, as multiprocessing and torch.save use it, looks these up by name.
         vars(sys.modules["__main__"]).update(unpickler.load())
@@ -52,6 +54,6 @@ def refuse_while_loading() -> None:
     """Otherwise each trial would start the search that it is part of."""
     if _loading:
         raise RuntimeError(
-            "a module that the training function needs calls ebbtide.search as it is imported; "
+            "a module that the training function needs starts a search as it is imported; "
             'move that call into a function, or under `if __name__ == "__main__":`'
         )

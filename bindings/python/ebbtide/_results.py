@@ -42,20 +42,28 @@ class TrialRecord:
     """None unless the trial completed."""
     history: list[float] = field(repr=False)
     state: str
-    """"completed", "failed" or "interrupted"."""
+    """"completed", "failed", "out_of_memory", "timed_out" or "interrupted"."""
     error: str | None = field(repr=False)
     peak_memory: int | None = field(repr=False)
-    """The most bytes that the trial's process had in RAM; None if it had no process of its own."""
+    """The most private bytes that the trial's processes had in RAM; None if it had no process of its own."""
     seconds: float = field(repr=False)
     directory: Path = field(repr=False)
     log: Path = field(repr=False)
     """What an isolated trial printed."""
-    _checkpoint: str = field(repr=False)
+    _checkpoint: str | None = field(repr=False)
     _keeps: TemporaryDirectory | None = field(repr=False, compare=False)
 
     def load(self) -> Any:
         """What the trial saved, or None. This unpickles, so use it only on studies that you trust."""
-        return load_checkpoint(self._checkpoint) if os.path.exists(self._checkpoint) else None
+        if self._checkpoint and not os.path.exists(self._checkpoint):
+            raise pruned_error(self.number)
+        return load_checkpoint(self._checkpoint) if self._checkpoint else None
+
+
+def pruned_error(number: int) -> FileNotFoundError:
+    return FileNotFoundError(
+        f'the checkpoint of trial {number} is gone: only the best stay, unless keep_checkpoints="all"'
+    )
 
 
 class Results:
@@ -101,7 +109,7 @@ class Results:
             peak_memory=trial.get("peak_memory"),
             directory=Path(trial["directory"]),
             log=Path(trial["log"]),
-            _checkpoint=trial["checkpoint"],
+            _checkpoint=trial["checkpoint"] if trial["saved"] else None,
             _keeps=self._temporary,
         )
 

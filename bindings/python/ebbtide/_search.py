@@ -1,17 +1,14 @@
 """`search`: a whole study, with a process for each trial."""
 
-import json
-import numbers
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import _calls, _json, _payload, _trial
-from ._loader import NATIVE
+from . import _payload, _trial
 from ._packing import pack
 from ._progress import progress_bar
 from ._results import Results
+from ._running import Runner
 from ._study import Study
 from ._trial import Trial
 
@@ -30,11 +27,16 @@ def search(
     epoch_budget: int | None = None,
     timeout: float | None = None,
     workers: int | str = "auto",
+    memory_limit: int | str | None = None,
+    trial_timeout: float | None = None,
     directory: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     seed: int | None = None,
     isolate: bool = True,
     progress: bool = True,
+    show_output: bool = False,
+    retries: int = 0,
+    keep_checkpoints: int | str = 5,
 ) -> Results:
     """Tunes `train(trial)`, running each trial in a process of its own, and returns the study.
 
@@ -50,19 +52,26 @@ def search(
         max_trials: Configurations to try. Their promotions finish.
         epoch_budget: No trial starts that would take the total of epochs past this.
         timeout: Seconds after which no trial starts. Running ones finish.
-        workers: Trials at a time; "auto" is one per usable core.
+        workers: Trials at a time; "auto" adds trials while the usable cores and their measured memory leave room.
+        memory_limit: Ends a trial whose processes take more, in bytes or as text such as "2GB".
+        trial_timeout: Ends a trial after this many seconds.
         directory: Where the study is kept. The same call resumes it. By default it is temporary.
         overwrite: Delete the study in `directory` instead of resuming it.
         seed: Fixes the configurations and each trial's random numbers, whatever `workers` is.
         isolate: False runs the trials here, one at a time, for a debugger. Their leaks then stay.
         progress: Show a progress bar.
+        show_output: Copy what trials print from their logs to here.
+        retries: How often a trial that fails runs again.
+        keep_checkpoints: How many of the best stay on disk, or "all". Those that may be promoted stay too.
 
     If the search ends in an exception, Ctrl-C included, the exception's `study` has the trials so far.
     """
     if not callable(train):
         raise TypeError(f"train is {train!r}; pass the function itself, which takes a trial")
     _payload.refuse_while_loading()
-    count = _worker_count(workers)
+    if not isolate and (memory_limit is not None or trial_timeout is not None):
+        raise ValueError("memory_limit and trial_timeout end a trial's process, so they need isolate=True")
+    runner = Runner(workers, memory_limit, trial_timeout, show_output)
     # Packing comes first, so that a function that cannot travel overwrites nothing.
     with (
         pack(train if isolate else None) as payload,
@@ -80,12 +89,14 @@ def search(
             directory=directory,
             overwrite=overwrite,
             seed=seed,
+            retries=retries,
+            keep_checkpoints=keep_checkpoints,
         ) as study,
     ):
         try:
             with progress_bar(study, progress) as update:
                 if isolate:
-                    _run_isolated(study, payload, count, update)
+                    runner.run(study, payload, update)
                 else:
                     _run_here(study, train, update)
         except BaseException as error:
@@ -94,38 +105,12 @@ def search(
     return study
 
 
-def _worker_count(workers: Any) -> int:
-    """0 leaves it to the library."""
-    if isinstance(workers, str) and workers.lower() == "auto":
-        return 0
-    if not isinstance(workers, numbers.Integral) or not 1 <= int(workers) <= 4096:
-        raise ValueError(f'workers is {workers!r}; use "auto", or a number from 1 to 4096')
-    return int(workers)
-
-
-def _run_isolated(study: Study, payload: int, workers: int, update: Callable[[], None]) -> None:
-    agent = os.path.join(os.environ.get("EBBTIDE_BIN") or NATIVE, "ebbtide-agent")
-    options = _json.encode({"command": _python("_worker"), "workers": workers, "agent": agent})
-    study._stale = True
-    with _calls.handle("job") as job:
-        zygote = json.dumps(_python("_zygote"))
-        _calls.call("private_run_start", study._handle(), options.encode(), zygote.encode(), payload, job)
-        _calls.wait(job, update)
-
-
-def _python(module: str) -> list[str]:
-    """Runs one of our modules with this process's `sys.path`. The user's script is never run again."""
-    path = [*(entry for entry in sys.path if isinstance(entry, str)), str(NATIVE.parent.parent)]
-    code = f"import sys; sys.path[:] = sys.argv[1:]; from ebbtide.{module} import main; main()"
-    return [sys.executable, "-u", "-c", code, *path]
-
-
 def _run_here(study: Study, train: Callable[[Trial], Any], update: Callable[[], None]) -> None:
     while (trial := study._next()) is not None:
         try:
             value = _trial.run(train, trial)
         except Exception as error:
-            if type(error).__name__ == "BdbQuit":  # leaving the debugger ends the search
+            if _trial.stops_search(error) or type(error).__name__ == "BdbQuit":  # as on leaving the debugger
                 raise
             study.tell(trial, error=error)
         else:

@@ -34,24 +34,25 @@ class Study(Results):
         directory: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         seed: int | None = None,
+        retries: int = 0,
+        keep_checkpoints: int | str = 5,
     ) -> None:
-        temporary = None
-        if directory is None:
-            temporary = TemporaryDirectory()
-            directory = temporary.path
-        counts = {
-            "max_epochs": max_epochs,
-            "min_epochs": min_epochs,
-            "factor": factor,
-            "iterations": iterations,
-            "max_trials": max_trials,
-            "epoch_budget": epoch_budget,
-            "seed": seed,
-        }
-        options = {name: int(n) if isinstance(n, float) and n.is_integer() else n for name, n in counts.items()}
-        words = {"direction": direction, "scheduler": scheduler, "sampler": sampler}
-        place = {"directory": directory_text(directory), "overwrite": overwrite}
-        text = _json.encode({**options, **words, **place, "timeout": timeout})
+        self._open({name: value for name, value in locals().items() if name not in ("self", "__class__")})
+
+    @classmethod
+    def _with_options(cls, options: dict[str, Any]) -> "Study":
+        """Takes any of the library's options."""
+        study = cls.__new__(cls)
+        study._open(options)
+        return study
+
+    def _open(self, options: dict[str, Any]) -> None:
+        options = {name: int(n) if isinstance(n, float) and n.is_integer() else n for name, n in options.items()}
+        temporary = TemporaryDirectory() if options["directory"] is None else None
+        options["directory"] = directory_text(temporary.path if temporary else options["directory"])
+        if str(options["keep_checkpoints"]).lower() == "all":
+            options["keep_checkpoints"] = -1
+        text = _json.encode(options)
 
         self._native, self._owner = _abi.Handle(), os.getpid()
         self._free = weakref.finalize(self, _free, self._native, self._owner)

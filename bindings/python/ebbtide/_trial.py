@@ -1,5 +1,6 @@
 """What a training function receives."""
 
+import errno
 import os
 import pickle
 import traceback
@@ -10,6 +11,19 @@ from typing import Any, Protocol
 import cloudpickle
 
 from ._hyperparameters import HyperParameters, Scalar
+
+
+class SkipTrialError(Exception):
+    """The configuration is at fault: the trial fails with no retry."""
+
+
+class StopSearchError(Exception):
+    """The script is at fault: the search stops."""
+
+
+def stops_search(error: BaseException) -> bool:
+    """A full disk would fail every later trial too, and for no fault of theirs."""
+    return isinstance(error, StopSearchError) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
 
 
 class Link(Protocol):
@@ -36,6 +50,8 @@ class Trial:
         self._checkpoint = Path(assignment["checkpoint"])
         self._resume_from: str = assignment["resume_from"]
         self._link = link
+        self._assignment = assignment
+        self._details: Any = None  # JSON to keep with the result
 
     def epochs(self) -> range:
         """The epochs to train. They start at 0 unless the last rung saved its state."""
@@ -85,6 +101,6 @@ def run(train: Callable[[Trial], Any], trial: Trial) -> float | None:
 def describe(error: BaseException) -> str:
     """The traceback, from the user's first frame on."""
     frames = error.__traceback__
-    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
+    while frames and frames.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).replace("\0", "\\0")

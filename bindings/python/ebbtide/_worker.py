@@ -5,14 +5,13 @@ import contextlib
 import faulthandler
 import json
 import os
-import random
 import signal
 import socket
 import sys
 import threading
 from typing import Any, NoReturn
 
-from . import _json, _payload, _trial
+from . import _frameworks, _json, _payload, _trial
 from ._hyperparameters import Scalar
 
 CONTROL = 3  # wire.ControlFD
@@ -60,18 +59,24 @@ def run(header: _payload.Header) -> NoReturn:
     faulthandler.enable()  # a crash leaves its traceback in the log
     sys.argv = header.argv
     channel = _Channel()
-    trial = _trial.Trial(channel.receive(), channel)
+    assignment = channel.receive()
+    trial = _trial.Trial(assignment, channel)
     outcome: dict[str, Any]
     try:
+        if "threads" in assignment:
+            _frameworks.use_threads(assignment["threads"])
         train = _payload.load(header)
-        _reseed(trial.seed)
+        _frameworks.reseed(trial.seed)
         value = _trial.run(train, trial)
         outcome = {"value": None if value is None else _json.number(value)}
     except BaseException as error:
         description = _trial.describe(error)
         with contextlib.suppress(Exception):
             print(description, end="", file=sys.stderr)
-        outcome = {"error": _shortened(description)}
+        skipped = isinstance(error, _trial.SkipTrialError)
+        outcome = {"error": _shortened(description), "skipped": skipped, "fatal": _trial.stops_search(error)}
+    if trial._details is not None:
+        outcome["details"] = trial._details
     if os.getpid() == channel.owner:
         channel.send(json.dumps({"finish": outcome}))
         _clean_up()
@@ -80,17 +85,6 @@ def run(header: _payload.Header) -> NoReturn:
 
 def _shortened(text: str, half: int = 20_000) -> str:
     return text if len(text) <= 2 * half else f"{text[:half]}\n[the whole text is in the trial's log]\n{text[-half:]}"
-
-
-def _reseed(seed: int) -> None:
-    """Forked children would otherwise all draw the same numbers."""
-    random.seed(seed)  # Keras draws its seeds from here
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
-    if tensorflow := sys.modules.get("tensorflow"):
-        tensorflow.random.set_seed(seed)
 
 
 def _clean_up() -> None:

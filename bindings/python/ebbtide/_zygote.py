@@ -86,6 +86,7 @@ class _Zygote:
             if pid == 0:
                 self._become_trial(channel, log)
             self._trials[pid] = number
+            self._tell(trial=number, pid=pid)
         os.close(channel)
         os.close(log)
 

@@ -1,0 +1,91 @@
+"""Runs a study's trials in processes of their own."""
+
+import codecs
+import json
+import numbers
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import _abi, _calls, _json
+from ._loader import NATIVE
+from ._study import Study
+
+
+class Runner:
+    """How trials run. Making one checks its arguments, and starts nothing."""
+
+    def __init__(self, workers: Any, memory_limit: Any, trial_timeout: Any, show_output: bool) -> None:
+        self._limits = {"workers": _worker_count(workers), "memory_limit": memory_limit, "trial_timeout": trial_timeout}
+        self._show_output = show_output
+        _calls.call("private_check_run", self._options())
+
+    def run(
+        self,
+        study: Study,
+        payload: int,
+        meanwhile: Callable[[], None],
+        notify: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        """`notify` gets {"began": trial} and {"ended": record}, and the search waits for it."""
+        echo = _Echo()
+        study._stale = True
+        zygote, notices = json.dumps(_python("_zygote")).encode(), bool(notify or self._show_output)
+        try:
+            with _calls.handle("job") as job:
+                _calls.call("private_run_start", study._handle(), self._options(), zygote, payload, notices, job)
+                while _calls.call("job_wait", job, 0) == _abi.PENDING:
+                    notice = _calls.read_json("private_notice", job, _calls.WAIT_SECONDS)
+                    if self._show_output:
+                        echo.follow(notice or {})
+                    if notice:
+                        if notify:
+                            notify(notice)
+                        _calls.call("private_notice_handled", job)
+                    meanwhile()
+        finally:
+            echo.follow({})
+
+    def _options(self) -> bytes:
+        agent = os.path.join(os.environ.get("EBBTIDE_BIN") or NATIVE, "ebbtide-agent")
+        return _json.encode({"command": _python("_worker"), "agent": agent, **self._limits}).encode()
+
+
+class _Echo:
+    """Copies running trials' logs to `sys.stdout`, which in a notebook is the cell."""
+
+    def __init__(self) -> None:
+        self._logs: dict[str, tuple[int, codecs.IncrementalDecoder]] = {}
+
+    def follow(self, notice: dict[str, Any]) -> None:
+        for path, (offset, decoder) in self._logs.items():
+            try:
+                with open(path, "rb") as log:
+                    end = log.seek(0, os.SEEK_END)
+                    log.seek(offset)
+                    while log.tell() < end:
+                        print(decoder.decode(log.read(1 << 20)), end="", flush=True)
+                    self._logs[path] = log.tell(), decoder
+            except FileNotFoundError:
+                pass  # its process has not started yet
+        if "ended" in notice:
+            del self._logs[notice["ended"]["log"]]
+        if "began" in notice:
+            self._logs[notice["began"]["log"]] = 0, codecs.getincrementaldecoder("utf-8")("replace")
+
+
+def _worker_count(workers: Any) -> int:
+    """0 leaves it to the library."""
+    if isinstance(workers, str) and workers.lower() == "auto":
+        return 0
+    if not isinstance(workers, numbers.Integral) or int(workers) < 1:
+        raise ValueError(f'workers is {workers!r}; use "auto", or a number above zero')
+    return int(workers)
+
+
+def _python(module: str) -> list[str]:
+    """Runs one of our modules with this process's `sys.path`. The user's script is never run again."""
+    path = [*(entry for entry in sys.path if isinstance(entry, str)), str(NATIVE.parent.parent)]
+    code = f"import sys; sys.path[:] = sys.argv[1:]; from ebbtide.{module} import main; main()"
+    return [sys.executable, "-u", "-c", code, *path]

@@ -1,0 +1,1 @@
+"""Drop-ins for other libraries. None imports the package that it replaces."""

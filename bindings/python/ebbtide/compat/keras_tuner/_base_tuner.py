@@ -1,0 +1,214 @@
+"""A tuner as its caller sees it: the search, its hooks and its results."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ... import _calls, _json, _payload
+from ..._packing import pack
+from ..._progress import progress_bar
+from ..._results import directory_text, pruned_error
+from ..._running import Runner
+from ..._study import Study
+from . import _in_trial, errors
+from ._hypermodel import as_hypermodel
+from ._hyperparameters import HyperParameters
+from ._trial import Trial
+from .oracles import _Oracle
+
+_JOURNAL = "ebbtide.jsonl"
+
+
+class BaseTuner:
+    """Runs `run_trial` in a process of its own for each trial, and the search and trial hooks in the caller."""
+
+    _workspace: _in_trial.Workspace | None = None  # set only inside a trial
+
+    def __init__(
+        self,
+        oracle: _Oracle,
+        hypermodel: Any = None,
+        directory: str | os.PathLike[str] | None = None,
+        project_name: str | None = None,
+        overwrite: bool = False,
+        *,
+        workers: int | str = 1,
+        memory_limit: int | str | None = None,
+        trial_timeout: float | None = None,
+        gpus: Any = "auto",
+        gpu_memory: int | str | None = None,
+        show_output: bool = False,
+        keep_checkpoints: int | str = 5,
+        logger: None = None,
+    ) -> None:
+        _payload.refuse_while_loading()
+        if not isinstance(oracle, _Oracle):
+            raise ValueError(f"oracle is {oracle!r}; use one from this module's `oracles`")
+        if str(gpus).lower() != "auto" or gpu_memory is not None:
+            raise ValueError("ebbtide cannot honour gpus or gpu_memory, as it does not share out GPUs; leave them out")
+        if "KERASTUNER_ORACLE_IP" in os.environ:
+            raise ValueError("ebbtide cannot honour KERASTUNER_ORACLE_IP; unset it, and pass workers instead")
+        if logger is not None:
+            warnings.warn("logger is ignored, as it is by KerasTuner", DeprecationWarning, stacklevel=2)
+        self.oracle = oracle
+        self.hypermodel = as_hypermodel(hypermodel)
+        self.directory = directory or "."
+        self.project_name = project_name or "untitled_project"
+        self.tuner_id = "tuner0"
+        if "://" in os.fspath(self.directory):
+            raise ValueError(f"directory is {directory!r}; ebbtide keeps a study on a mounted filesystem only")
+        self.project_dir = directory_text(os.path.join(self.directory, self.project_name))
+        self._runner = Runner(workers, memory_limit, trial_timeout, show_output)
+        self._keep_checkpoints = keep_checkpoints
+        self._space_found = False
+        # A project that is in use can still be read, so it is opened only if it must be written.
+        journal = Path(self.project_dir, _JOURNAL)
+        if overwrite or not journal.exists() or not self._try_reload():
+            self._open(overwrite).close()
+            self.reload()
+
+    def search(self, *fit_args: Any, **fit_kwargs: Any) -> None:
+        """Runs the search, or what is left of it. The arguments go to `run_trial`."""
+        self.on_search_begin()
+        if self._overrides("on_trial_begin"):
+            self._find_space()
+        fatal: list[type[Exception]] = []
+
+        def notify(notice: dict[str, Any]) -> None:
+            if record := notice.get("ended"):
+                if kind := (record.get("details") or {}).get("fatal"):
+                    fatal.append(getattr(errors, kind))
+                self._trial_ended(record)
+            else:
+                self._trial_began(study, notice["began"])
+
+        with pack(_in_trial.program(self, fit_args, fit_kwargs)) as payload, self._open(overwrite=False) as study:
+            try:
+                with progress_bar(study, fit_kwargs.get("verbose") != 0) as update:
+                    self._runner.run(study, payload, update, notify)
+            except OSError as error:
+                if fatal:
+                    raise fatal[0](str(error)) from None
+                raise
+            finally:
+                self._take(_calls.read_json("study_snapshot", study._handle()))
+        self.on_search_end()
+
+    def run_trial(self, trial: Trial, *fit_args: Any, **fit_kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define run_trial")
+
+    def save_model(self, trial_id: str, model: Any, step: int = 0) -> None:
+        raise NotImplementedError(f"{type(self).__name__} does not define save_model")
+
+    def load_model(self, trial: Trial) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} does not define load_model")
+
+    def on_search_begin(self) -> None:
+        """Runs in the caller, before the tuner is sent to the trials."""
+
+    def pre_create_trial(self) -> None:
+        """Runs in the caller, just before `on_trial_begin`."""
+
+    def on_trial_begin(self, trial: Trial) -> None:
+        """Runs in the caller, before the trial's process starts."""
+
+    def on_trial_end(self, trial: Trial) -> None:
+        """Runs in the caller, once the result is recorded."""
+
+    def on_search_end(self) -> None:
+        """Runs in the caller."""
+
+    def get_best_models(self, num_models: int = 1) -> list[Any]:
+        """Loads the best completed trials' models into this process."""
+        return [self.load_model(t) for t in self.oracle.get_best_trials(num_models) if t.status == "COMPLETED"]
+
+    def get_best_hyperparameters(self, num_trials: int = 1) -> list[HyperParameters]:
+        return [trial.hyperparameters for trial in self.oracle.get_best_trials(num_trials)]
+
+    def search_space_summary(self, extended: bool = False) -> None:
+        """Prints the space. Before any trial, that takes a process in which to build the model."""
+        if not self.oracle.trials:
+            self._find_space()
+        space = self.oracle.get_space().space
+        print(f"Search space summary\nDefault search space size: {len(space)}")
+        for parameter in space:
+            config = parameter.get_config()
+            print(f"{config.pop('name')} ({parameter._class_name})\n{config}")
+
+    def results_summary(self, num_trials: int = 10) -> None:
+        print(f"Results summary\nResults in {self.project_dir}\nShowing {num_trials} best trials")
+        print(self.oracle.objective)
+        for trial in self.oracle.get_best_trials(num_trials):
+            print()
+            trial.summary()
+
+    @property
+    def remaining_trials(self) -> int | None:
+        return self.oracle.remaining_trials()
+
+    def reload(self) -> None:
+        """Reads the project's trials again, even while another process runs them."""
+        self._take(_calls.read_json("study_load", self.project_dir.encode()))
+
+    def save(self) -> None:
+        """Does nothing: every result is saved as it arrives."""
+
+    def get_trial_dir(self, trial_id: str) -> str:
+        """A directory for a trial's own files, which is never pruned."""
+        if self._workspace and self._workspace.trial.number < 0:  # only a check of the declarations
+            return str(self._workspace.directory)
+        trial = self.oracle.trials.get(trial_id)
+        if trial and os.path.islink(trial._record["checkpoint"]):  # taken over from KerasTuner
+            return os.path.realpath(trial._record["checkpoint"])
+        directory = Path(self.project_dir, "trials", f"trial_{int(trial_id)}")
+        directory.mkdir(parents=True, exist_ok=True)
+        return str(directory)
+
+    def _overrides(self, hook: str) -> bool:
+        return not getattr(getattr(self, hook), "__module__", "").startswith(__package__)
+
+    def _open(self, overwrite: bool) -> Study:
+        place = {"directory": self.project_dir, "overwrite": overwrite, "keep_checkpoints": self._keep_checkpoints}
+        return Study._with_options(self.oracle._options() | place)
+
+    def _try_reload(self) -> bool:
+        try:
+            self.reload()
+        except ValueError:  # it was stopped before it held a study
+            return False
+        return True
+
+    def _take(self, snapshot: dict[str, Any]) -> None:
+        self.oracle._learn(snapshot["space"])
+        self.oracle.trials = {}
+        for record in snapshot["trials"]:
+            self.oracle._show(record)
+
+    def _checkpoint(self, trial: Trial) -> Path:
+        if trial.status != "COMPLETED":
+            raise ValueError(f"trial {trial.trial_id} is {trial.status}, so it has no model")
+        if not os.path.exists(trial._record["checkpoint"]):
+            raise pruned_error(trial._record["number"])
+        return Path(trial._record["checkpoint"])
+
+    def _find_space(self) -> None:
+        if self.hypermodel is None or self._space_found:
+            return
+        with pack(_in_trial.space_finder(self)) as payload, Study(max_epochs=1, max_trials=1) as study:
+            self._runner.run(study, payload, lambda: None)
+        self.oracle._learn(study.trials[0].load())
+        self._space_found = True
+
+    def _trial_began(self, study: Study, record: dict[str, Any]) -> None:
+        self.pre_create_trial()
+        if self._overrides("on_trial_begin"):  # it expects values, which are otherwise drawn as the trial runs
+            record["params"] = {}
+            for declaration in self.oracle._space.values():
+                text = _json.encode(declaration).encode()
+                if (value := _calls.read_json("study_declare", study._handle(), record["number"], text)) is not None:
+                    record["params"][declaration["name"]] = value
+        self.on_trial_begin(self.oracle._show(record))
+
+    def _trial_ended(self, record: dict[str, Any]) -> None:
+        self.on_trial_end(self.oracle._show(record))

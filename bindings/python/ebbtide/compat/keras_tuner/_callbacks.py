@@ -1,0 +1,105 @@
+"""The Keras callbacks that a tuner adds. Importing this imports Keras."""
+
+import math
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import keras
+
+from . import _weights
+from ._trial import Trial
+
+if TYPE_CHECKING:
+    from ._tuner import Tuner
+
+
+class CarryState(keras.callbacks.Callback):
+    """Carries the last epoch's state from rung to rung. It goes first, as EarlyStopping may undo that epoch."""
+
+    def __init__(self, source: Path | None, target: Path | None) -> None:
+        super().__init__()
+        self._source, self._target = source, target
+        self._restored_optimizer: Any = None
+        self.saved = False
+
+    def restore(self, model: Any) -> None:
+        if self._source:
+            _weights.restore(model, self._source)
+            self._restored_optimizer = getattr(model, "optimizer", None)
+
+    def save(self, model: Any) -> None:
+        if self._target and model.built:
+            _weights.save(model, self._target)
+        self.saved = True
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if not self.saved and self.model.optimizer is not self._restored_optimizer:  # `fit` has compiled it anew
+            self.restore(self.model)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.save(self.model)
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Reports each epoch, saves the best, and calls the tuner's epoch hooks."""
+
+    def __init__(self, tuner: "Tuner", trial: Trial, path: Path, report: Any) -> None:
+        super().__init__()
+        self._tuner, self._trial, self._path, self._report = tuner, trial, path, report
+        self.best = -math.inf if tuner.oracle.objective.direction == "max" else math.inf
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._tuner.on_epoch_begin(self._trial, self.model, epoch, logs=logs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._tuner.on_epoch_end(self._trial, self.model, epoch, logs=logs)
+        objective = self._tuner.oracle.objective
+        if objective.has_value(logs or {}):
+            value = objective.get_value(logs)
+            self._report(value)
+            if not objective.better_than(value, self.best):
+                return
+            self.best = value
+        elif math.isfinite(self.best):
+            return  # an epoch without validation must not replace the best
+        _weights.save(self.model, self._path)
+
+
+class BatchHooks(keras.callbacks.Callback):
+    def __init__(self, tuner: "Tuner", trial: Trial) -> None:
+        super().__init__()
+        self._tuner, self._trial = tuner, trial
+
+    def on_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._tuner.on_batch_begin(self._trial, self.model, batch, logs)
+
+    def on_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._tuner.on_batch_end(self._trial, self.model, batch, logs)
+
+
+def for_tensorboard(callbacks: list[Any], trial: Trial, execution: int) -> list[Any]:
+    """Gives each TensorBoard callback a directory of its own, and returns callbacks that log the values there."""
+    added = []
+    for callback in callbacks:
+        if isinstance(callback, keras.callbacks.TensorBoard):
+            callback.log_dir = os.path.join(callback.log_dir, trial.trial_id, f"execution{execution}")
+            added.append(_LogValues(callback.log_dir, trial))
+    return added
+
+
+class _LogValues(keras.callbacks.Callback):
+    """Writes at the end of training, when `fit` too has declared its parameters."""
+
+    def __init__(self, directory: str, trial: Trial) -> None:
+        super().__init__()
+        self._directory, self._trial = directory, trial
+
+    def on_train_end(self, logs: Any = None) -> None:
+        import tensorflow
+        from tensorboard.plugins.hparams import api
+
+        writer = tensorflow.summary.create_file_writer(self._directory)
+        with writer.as_default():
+            api.hparams(self._trial.hyperparameters.values, trial_id=self._trial.trial_id)
+        writer.close()

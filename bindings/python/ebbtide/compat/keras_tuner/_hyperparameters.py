@@ -1,0 +1,123 @@
+"""KerasTuner's `HyperParameters`, which also exists outside a trial."""
+
+import copy
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ... import _hyperparameters as native
+from . import _parameter
+from ._parameter import Declaration, HyperParameter
+
+
+class HyperParameters(native.HyperParameters):
+    """Holds a space and values for it. Outside a trial, a new parameter takes its default."""
+
+    def __init__(self) -> None:
+        super().__init__(_unlinked)
+        self._declarations: dict[str, Declaration] = {}
+        self._unmet: list[list[dict[str, Any]]] = []  # scopes that were entered while inactive
+        # In a trial: whether the study tunes a declaration, and how to declare what `build` would.
+        self._tunes: Callable[[Declaration], bool] | None = None
+        self._declare_rest: Callable[[], None] | None = None
+
+    @property
+    def space(self) -> list[HyperParameter]:
+        return [HyperParameter(declaration) for declaration in self._declarations.values()]
+
+    def is_active(self, hyperparameter: str | HyperParameter) -> bool:
+        if isinstance(hyperparameter, HyperParameter):
+            return self._hold(hyperparameter._declaration.get("conditions"))
+        return any(self._hold(declaration.get("conditions")) for declaration in self._named(hyperparameter))
+
+    def conditional_scope(self, parent_name: str, parent_values: Any) -> Any:
+        condition = self._condition(parent_name, parent_values)
+        if condition["name"] not in self.values and not self._named(condition["name"]):
+            self._look_for(condition["name"])
+        if not self._hold(conditions := [*self._conditions, condition]):
+            self._unmet.append(conditions)
+        return super().conditional_scope(parent_name, parent_values)
+
+    def get(self, name: str) -> Any:
+        name = self._prefix + name
+        if name not in self.values and not self._named(name):
+            self._look_for(name)
+        if name in self.values:
+            return self.values[name]
+        for declaration in self._named(name):  # known to the search, but never reached by this trial
+            if self._hold(declaration.get("conditions")):
+                return _parameter.normalize(declaration)["default"]
+        if self._named(name):
+            raise ValueError(f'parameter "{name}" is inactive')
+        raise KeyError(f'parameter "{name}" does not exist')
+
+    __getitem__ = get
+
+    def get_config(self) -> dict[str, Any]:
+        space = [{"class_name": entry._class_name, "config": entry.get_config()} for entry in self.space]
+        return {"space": space, "values": dict(self.values)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "HyperParameters":
+        return cls._of(map(_parameter.from_config, config["space"]), config["values"])
+
+    def copy(self) -> "HyperParameters":
+        """The same space and values. New parameters on the copy are not tuned."""
+        return self._of(self._declarations.values(), self.values)
+
+    def merge(self, hps: "HyperParameters | Iterable[HyperParameter]", overwrite: bool = True) -> None:
+        for entry in hps.space if isinstance(hps, HyperParameters) else hps:
+            if overwrite and self._tunes is None:
+                self._declarations[_parameter.key(entry._declaration)] = entry._declaration
+            self._resolve(entry._declaration)
+        if isinstance(hps, HyperParameters) and self._tunes is None:
+            self.values = self.values | hps.values if overwrite else hps.values | self.values
+
+    def ensure_active_values(self) -> None:
+        """Gives each active parameter a value, and takes it from each inactive one."""
+        for declaration in list(self._declarations.values()):
+            if not self.is_active(declaration["name"]):
+                self.values.pop(declaration["name"], None)
+            self._resolve(declaration)
+
+    def __reduce__(self) -> Any:
+        return HyperParameters._of, (list(self._declarations.values()), self.values)
+
+    @classmethod
+    def _of(cls, declarations: Iterable[Declaration], values: dict[str, Any]) -> "HyperParameters":
+        hp = cls()
+        hp._declarations = {_parameter.key(declaration): declaration for declaration in declarations}
+        hp.values = dict(values)
+        return hp
+
+    def _named(self, name: str) -> list[Declaration]:
+        return [declaration for declaration in self._declarations.values() if declaration["name"] == name]
+
+    def _hold(self, conditions: list[dict[str, Any]] | None) -> bool:
+        return all(self.values.get(condition["name"]) in condition["values"] for condition in conditions or ())
+
+    def _look_for(self, name: str) -> None:
+        """KerasTuner has built a model before any trial, so scripts read parameters that only `build` declares."""
+        declare_rest, self._declare_rest = self._declare_rest, None
+        if declare_rest and not name.startswith("tuner/"):
+            scopes, self._conditions, self._prefix = (self._conditions, self._prefix), [], ""
+            try:
+                declare_rest()
+            finally:
+                self._conditions, self._prefix = scopes
+
+    def _resolve(self, declaration: Declaration) -> Any:
+        """The first declaration of a name stands, which is how the tuner's `hyperparameters` override `build`."""
+        key = _parameter.key(declaration)
+        first = self._declarations.get(key) or copy.deepcopy(declaration)
+        active = self._hold(first.get("conditions"))
+        if not (active and first["name"] in self.values):
+            if self._tunes and self._tunes(first):
+                super()._resolve(first)
+            elif (default := _parameter.normalize(first)["default"]) is not None and active:
+                self.values[first["name"]] = default
+        self._declarations[key] = first
+        return self.values.get(first["name"]) if active else None
+
+
+def _unlinked(declaration: str) -> None:
+    raise RuntimeError("these HyperParameters belong to no trial")

@@ -1,0 +1,93 @@
+"""A trial's metrics, kept in the form of KerasTuner's files."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+from ... import _json
+from ._objective import infer_direction
+
+
+@dataclass
+class MetricObservation:
+    value: list[float]
+    step: int
+
+    def mean(self) -> float:
+        return sum(self.value) / len(self.value)
+
+
+class MetricHistory:
+    def __init__(self, direction: str) -> None:
+        self.direction = direction
+        self._by_step: dict[int, MetricObservation] = {}
+
+    def update(self, value: Any, step: int) -> None:
+        self._by_step.setdefault(int(step), MetricObservation([], int(step))).value.append(float(value))
+
+    def get_history(self) -> list[MetricObservation]:
+        return [self._by_step[step] for step in sorted(self._by_step)]
+
+    def best(self) -> MetricObservation:
+        history = self.get_history()
+        numbers = [observation for observation in history if not math.isnan(observation.mean())]
+        return (max if self.direction == "max" else min)(numbers or history, key=MetricObservation.mean)
+
+
+class MetricsTracker:
+    def __init__(self) -> None:
+        self.metrics: dict[str, MetricHistory] = {}
+
+    def exists(self, name: str) -> bool:
+        return name in self.metrics
+
+    def register(self, name: str, direction: str | None = None) -> None:
+        self.metrics.setdefault(name, MetricHistory(direction or infer_direction(name) or "min"))
+
+    def update(self, name: str, value: Any, step: int = 0) -> None:
+        self.register(name)
+        self.metrics[name].update(value, step)
+
+    def get_history(self, name: str) -> list[MetricObservation]:
+        return self._find(name).get_history()
+
+    def get_best_value(self, name: str) -> float:
+        return self._find(name).best().mean()
+
+    def get_best_step(self, name: str) -> int:
+        return self._find(name).best().step
+
+    def get_last_value(self, name: str) -> float:
+        return self.get_history(name)[-1].mean()
+
+    def get_direction(self, name: str) -> str:
+        return self._find(name).direction
+
+    def get_statistics(self, name: str) -> dict[str, float]:
+        values = [mean for observation in self.get_history(name) if not math.isnan(mean := observation.mean())]
+        measures: dict[str, Any] = {"min": min, "max": max, "mean": statistics.fmean, "median": statistics.median}
+        measures |= {"var": statistics.pvariance, "std": statistics.pstdev}
+        return {label: measure(values) for label, measure in measures.items() if values}
+
+    def get_config(self) -> dict[str, Any]:
+        def describe(history: MetricHistory) -> dict[str, Any]:
+            seen = [{"value": list(map(_json.number, o.value)), "step": o.step} for o in history.get_history()]
+            return {"direction": history.direction, "observations": seen}
+
+        return {"metrics": {name: describe(history) for name, history in self.metrics.items()}}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "MetricsTracker":
+        tracker = cls()
+        for name, history in config["metrics"].items():
+            tracker.register(name, history["direction"])
+            for observation in history["observations"]:
+                for value in observation["value"]:
+                    tracker.update(name, value, observation["step"])
+        return tracker
+
+    def _find(self, name: str) -> MetricHistory:
+        if name not in self.metrics:
+            raise ValueError(f"the trial has no metric {name!r}; it has {list(self.metrics)}")
+        return self.metrics[name]

@@ -1,0 +1,25 @@
+"""Exceptions that tell the search what to do with a trial."""
+
+from ... import _trial
+
+__all__ = ["FailedTrialError", "FatalError", "FatalRuntimeError", "FatalTypeError", "FatalValueError"]
+
+
+class FailedTrialError(_trial.SkipTrialError):
+    """Fails the trial with no retry."""
+
+
+class FatalError(_trial.StopSearchError):
+    """Stops the search, and is raised again by `search`."""
+
+
+class FatalValueError(FatalError, ValueError):
+    """A `FatalError` that is also a `ValueError`."""
+
+
+class FatalTypeError(FatalError, TypeError):
+    """A `FatalError` that is also a `TypeError`."""
+
+
+class FatalRuntimeError(FatalError, RuntimeError):
+    """A `FatalError` that is also a `RuntimeError`."""

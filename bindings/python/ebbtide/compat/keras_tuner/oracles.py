@@ -1,0 +1,201 @@
+"""KerasTuner's oracles. Each only words the options of a study, and shows its trials."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from . import _parameter
+from ._hyperparameters import HyperParameters
+from ._objective import as_objective
+from ._parameter import Declaration
+from ._trial import Trial
+from .errors import FatalRuntimeError
+
+__all__ = ["BayesianOptimizationOracle", "GridSearchOracle", "HyperbandOracle", "RandomSearchOracle"]
+
+_WITHOUT_END = 10**9
+
+
+class _Oracle:
+    def __init__(
+        self,
+        objective: Any,
+        max_trials: int | None,
+        seed: int | None,
+        hyperparameters: HyperParameters | None,
+        allow_new_entries: bool,
+        tune_new_entries: bool,
+        max_retries_per_trial: int,
+        max_consecutive_failed_trials: int | None,
+    ) -> None:
+        if hasattr(self, "populate_space") or hasattr(self, "score_trial"):
+            raise NotImplementedError("ebbtide chooses and scores trials itself, so an oracle cannot override that")
+        if hyperparameters is None and not (allow_new_entries and tune_new_entries):
+            raise ValueError("with allow_new_entries or tune_new_entries False, pass the space as hyperparameters")
+        if not isinstance(hyperparameters, HyperParameters | None):
+            raise TypeError(f"hyperparameters is {hyperparameters!r}; make it with this module's HyperParameters()")
+        self.objective = as_objective(objective)
+        self.max_trials = max_trials
+        self.seed = seed
+        self.allow_new_entries = allow_new_entries
+        self.tune_new_entries = tune_new_entries
+        self.max_retries_per_trial = max_retries_per_trial
+        self.max_consecutive_failed_trials = max_consecutive_failed_trials
+        self.trials: dict[str, Trial] = {}
+        self._preset = dict(hyperparameters._declarations) if hyperparameters else {}
+        self._space = dict(self._preset)
+
+    @property
+    def hyperparameters(self) -> HyperParameters:
+        return self.get_space()
+
+    def get_space(self) -> HyperParameters:
+        """The parameters known so far, at their defaults."""
+        hp = HyperParameters._of(self._space.values(), {})
+        hp.ensure_active_values()
+        return hp
+
+    def get_trial(self, trial_id: str) -> Trial:
+        return self.trials[trial_id]
+
+    def get_best_trials(self, num_trials: int = 1) -> list[Trial]:
+        """Completed trials by score, whatever their rung, and then the others."""
+        sign = -1 if self.objective.direction == "max" else 1
+        return sorted(self.trials.values(), key=lambda t: (t.score is None, sign * (t.score or 0)))[:num_trials]
+
+    def remaining_trials(self) -> int | None:
+        ended = sum(trial.status != "STOPPED" for trial in self.trials.values())
+        return self.max_trials - ended if self.max_trials else None
+
+    def update_trial(self, trial_id: str, metrics: dict[str, Any], step: int = 0) -> Trial:
+        """Records metrics from inside `run_trial`."""
+        trial = self.trials[trial_id]
+        if self.objective.has_value(metrics):
+            trial.metrics.register(self.objective.name, self.objective.direction)
+            metrics = metrics | {self.objective.name: self.objective.get_value(metrics)}
+        for name, value in metrics.items():
+            trial.metrics.update(name, value, step)
+        return trial
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "keras_tuner": True,
+            "objective": str(self.objective),
+            "direction": self.objective.direction,
+            "max_trials": self.max_trials,
+            "seed": self.seed,
+            "retries": self.max_retries_per_trial,
+            "max_errors_in_a_row": self.max_consecutive_failed_trials,
+            "scheduler": "none",
+            "max_epochs": 1,
+            "sampler": "random",
+        }
+
+    def _tunes(self, declaration: Declaration) -> bool:
+        new = _parameter.key(declaration) not in self._preset
+        if new and not self.allow_new_entries:
+            raise FatalRuntimeError(
+                f'allow_new_entries is False, but "{declaration["name"]}" is not in hyperparameters'
+            )
+        return self.tune_new_entries or not new
+
+    def _learn(self, declarations: Iterable[Declaration]) -> None:
+        for declaration in declarations:
+            self._space.setdefault(_parameter.key(declaration), declaration)
+
+    def _trial_id(self, number: int) -> str:
+        return str(number).zfill(len(str(self.max_trials)))
+
+    def _schedule_values(self, record: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+    def _show(self, record: dict[str, Any]) -> Trial:
+        """Adds or replaces a trial, given the library's record."""
+        hp = HyperParameters()
+        hp._declarations = dict(self._space)
+        hp.values = record.get("params", {}) | self._schedule_values(record)
+        trial = Trial(self._trial_id(record["number"]), hp, record)
+        self.trials[trial.trial_id] = trial
+        return trial
+
+
+class RandomSearchOracle(_Oracle):
+    def __init__(
+        self,
+        objective: Any = None,
+        max_trials: int | None = 10,
+        seed: int | None = None,
+        hyperparameters: HyperParameters | None = None,
+        allow_new_entries: bool = True,
+        tune_new_entries: bool = True,
+        max_retries_per_trial: int = 0,
+        max_consecutive_failed_trials: int | None = None,
+    ) -> None:
+        failures = max_retries_per_trial, max_consecutive_failed_trials
+        super().__init__(objective, max_trials, seed, hyperparameters, allow_new_entries, tune_new_entries, *failures)
+
+
+class GridSearchOracle(RandomSearchOracle):
+    """Takes the arguments of `RandomSearchOracle`, and by default has no `max_trials`."""
+
+    def __init__(self, objective: Any = None, max_trials: int | None = None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(objective, max_trials, *args, **kwargs)
+
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"sampler": "grid"}
+
+
+class BayesianOptimizationOracle(RandomSearchOracle):
+    """Uses ebbtide's best sampler. After `beta` come the arguments of `RandomSearchOracle`, from `seed` on."""
+
+    def __init__(
+        self,
+        objective: Any = None,
+        max_trials: int | None = 10,
+        num_initial_points: int | None = None,
+        alpha: float = 1e-4,
+        beta: float = 2.6,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        if (num_initial_points, alpha, beta) != (None, 1e-4, 2.6):
+            raise ValueError(
+                "num_initial_points, alpha and beta set KerasTuner's Gaussian process, which ebbtide lacks"
+            )
+        warnings.warn("ebbtide has no model-based sampler, so BayesianOptimization samples at random", stacklevel=2)
+        super().__init__(objective, max_trials, *args, **kwargs)
+
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"sampler": "auto"}
+
+
+class HyperbandOracle(RandomSearchOracle):
+    """After `hyperband_iterations` come the arguments of `RandomSearchOracle`, from `seed` on."""
+
+    def __init__(
+        self,
+        objective: Any = None,
+        max_epochs: int = 100,
+        factor: int = 3,
+        hyperband_iterations: int | None = 1,
+        *args: Any,
+        min_epochs: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(objective, None, *args, **kwargs)
+        self.max_epochs = max_epochs
+        self.min_epochs = min_epochs
+        self.factor = factor
+        self.hyperband_iterations = hyperband_iterations
+
+    def _options(self) -> dict[str, Any]:
+        schedule = {name: getattr(self, name) for name in ("max_epochs", "min_epochs", "factor")}
+        iterations = min(self.hyperband_iterations or _WITHOUT_END, _WITHOUT_END)
+        return super()._options() | schedule | {"scheduler": "hyperband", "iterations": iterations}
+
+    def _schedule_values(self, record: dict[str, Any]) -> dict[str, Any]:
+        values = {"epochs": record["end_epoch"], "initial_epoch": record["start_epoch"]}
+        values |= {"bracket": record["last_rung"], "round": record["rung"]}
+        if record["start_epoch"]:
+            values["trial_id"] = self._trial_id(record["parent"])
+        return {f"tuner/{name}": value for name, value in values.items()}

@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"math"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ebbtide/core/hostmem"
+	"ebbtide/internal/wire"
+)
+
+const (
+	// At this interval a trial overshoots its limit by some tens of megabytes.
+	watchEvery  = 10 * time.Millisecond
+	reportEvery = 250 * time.Millisecond
+	// The machine's memory is read again once the trials have grown this much.
+	notableGrowth = 8 << 20
+	// Ending a smaller trial would not save the machine.
+	smallestVictim = 32 << 20
+)
+
+var available = hostmem.Available
+
+// usage is the memory of one trial's processes.
+type usage struct {
+	pid         int // zero until the zygote has forked
+	descendants []int
+	inherited   int64 // from the zygote
+	shared      int64 // files and shared memory, which are not the trial's to answer for
+	now, peak   int64
+	// overlap is what forks count twice, as of overlapAt.
+	overlap   int64
+	overlapAt time.Time
+}
+
+func (u *usage) measure(limit int64) {
+	total, shared := resident(u.pid)
+	u.shared = max(u.shared, shared)
+	for _, pid := range u.descendants {
+		private, _ := resident(pid)
+		total += private
+	}
+	// Forks make the quick figure too high, so a new peak is confirmed by the slow one.
+	apparent := total - u.inherited - u.overlap
+	switch {
+	case len(u.descendants) == 0:
+		u.overlap = 0
+	case limit > 0 && apparent > limit, apparent > u.peak+notableGrowth, time.Since(u.overlapAt) > 4*reportEvery:
+		u.overlap = total - proportional(u.pid)
+		for _, pid := range u.descendants {
+			u.overlap -= proportional(pid)
+		}
+		u.overlapAt = time.Now()
+	}
+	u.now = max(0, total-u.inherited-u.overlap)
+	u.peak = max(u.peak, u.now)
+}
+
+// A watcher ends trials that pass a limit or endanger the machine.
+type watcher struct {
+	census   census
+	reserve  int64 // of the machine's memory, which trials may not take
+	lowest   int64 // the trials' total, at its least since the machine was read
+	reported time.Time
+}
+
+func newWatcher() watcher {
+	room, _ := available()
+	return watcher{reserve: min(max(room/10, 128<<20), 1<<30), reported: time.Now()}
+}
+
+// adopt starts watching a trial's process.
+func (w *watcher) adopt(t *trial, pid int, inherited int64) {
+	t.pid, t.inherited, t.began = pid, inherited, time.Now()
+	// Should the kernel have to choose after all, let it choose a trial.
+	_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("1000"), 0)
+	if t.killed != "" {
+		t.kill(t.killed)
+	}
+}
+
+func (w *watcher) watch(trials map[int]*trial, setup wire.Setup, send func(wire.Event)) {
+	if len(trials) == 0 {
+		return
+	}
+	changed := w.census.refresh()
+	var total, peak int64
+	var biggest *trial
+	dying := false
+	for _, t := range trials {
+		if dying = dying || t.killed != ""; t.pid == 0 || t.killed != "" {
+			continue
+		}
+		if changed {
+			t.descendants = w.census.descendants(t.pid)
+		}
+		t.measure(setup.MemoryLimit)
+		switch {
+		case setup.MemoryLimit > 0 && t.now > setup.MemoryLimit:
+			t.kill(wire.OverMemoryLimit)
+		case setup.Timeout > 0 && time.Since(t.began).Seconds() > setup.Timeout:
+			t.kill(wire.OverTime)
+		case biggest == nil || t.now > biggest.now:
+			biggest = t
+		}
+		total, peak = total+t.now, max(peak, t.peak)
+	}
+
+	due := time.Since(w.reported) >= reportEvery
+	if w.lowest = min(w.lowest, total); !due && total < w.lowest+notableGrowth {
+		return
+	}
+	w.lowest = total
+	room, err := available()
+	if err != nil {
+		room = math.MaxInt64 / 2
+	}
+	if room < w.reserve && !dying && biggest != nil && biggest.now >= smallestVictim {
+		biggest.kill(wire.MachineFull)
+	}
+	if due {
+		w.reported = time.Now()
+		send(wire.Event{Load: &wire.Load{Peak: peak, Room: room + total - w.reserve}})
+	}
+}
+
+// kill ends the trial's process; the sweep after its exit ends the rest.
+func (t *trial) kill(reason wire.Reason) {
+	if t.killed = reason; t.pid != 0 {
+		for _, pid := range []int{t.pid, -t.pid} {
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+	}
+}

@@ -129,7 +129,7 @@ func ebbgo_study_progress(handle C.ebb_study, dst *C.ebb_progress, size C.size_t
 	return studies.call(handle.id, failure, func(_ context.Context, s openStudy) error {
 		p := s.Progress()
 		return writeStruct(dst, size, &C.ebb_progress{
-			finished: C.int64_t(p.Finished), running: C.int64_t(p.Running), planned: C.int64_t(p.Planned),
+			finished: C.int64_t(p.Finished), running: C.int64_t(p.Running), failed: C.int64_t(p.Failed), planned: C.int64_t(p.Planned),
 			best: C.double(*cmp.Or(p.Best, new(study.Number(math.NaN())))),
 		})
 	})

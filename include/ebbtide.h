@@ -215,6 +215,7 @@ ebb_status ebb_study_fail(ebb_study study, int64_t trial, const char *cause, ebb
 
 typedef struct ebb_progress {
     int64_t finished, running;
+    int64_t failed;  /* those of finished that did not complete */
     int64_t planned; /* an upper bound on finished, or 0 if none is known */
     double best;     /* the best value at the highest rung so far, or NaN */
 } ebb_progress;

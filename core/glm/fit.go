@@ -110,7 +110,7 @@ type solver interface {
 
 func chooseSolver(fit *leastSquares, scratch *arena.Arena) solver {
 	if fit.penalty.l1 == 0 && !fit.penalty.positive {
-		return newRidge(fit, scratch)
+		return newRidge(fit, scratch, fit.x.Cols > fit.x.Rows)
 	}
 	return newDescent(fit, scratch)
 }

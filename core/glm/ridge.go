@@ -8,7 +8,10 @@ import (
 	"ebbtide/core/internal/linalg"
 )
 
-const mostRefinements = 20
+const (
+	mostRefinements = 20
+	largestRescue   = 5000 // columns: their Gram matrix and its factor take 400 MB
+)
 
 // ridge solves the normal equations in the smaller of X's two dimensions, and
 // refines the result on the original data to win back what squaring X lost.
@@ -17,22 +20,70 @@ type ridge struct {
 	scratch    *arena.Arena
 	wide       bool
 	factor     *linalg.Cholesky
+	rescue     *ridge
 	correction []float64
-	dual       []float64 // wide only: coef is X' * Root * dual
+	dual       []float64 // wide only: coef is damping^2 * X' * Root * dual
+	damping    []float64 // wide only: per column, and 1 except in a rescue
 }
 
-func newRidge(fit *leastSquares, scratch *arena.Arena) *ridge {
-	r := &ridge{leastSquares: fit, scratch: scratch, wide: fit.x.Cols > fit.x.Rows}
-	r.correction = arena.Make[float64](scratch, min(fit.x.Rows, fit.x.Cols))
-	if r.wide {
-		r.dual = arena.Make[float64](scratch, fit.x.Rows)
+func newRidge(fit *leastSquares, scratch *arena.Arena, wide bool) *ridge {
+	r := &ridge{leastSquares: fit, scratch: scratch, wide: wide}
+	if wide {
+		r.correction, r.dual = arena.Make[float64](scratch, fit.x.Rows), arena.Make[float64](scratch, fit.x.Rows)
+		r.damping = arena.Make[float64](scratch, fit.x.Cols)
+		for j := range r.damping {
+			r.damping[j] = 1
+		}
+	} else {
+		r.correction = arena.Make[float64](scratch, fit.x.Cols)
 	}
 	return r
 }
 
 func (r *ridge) free() {}
 
+// solve tries again if the rows' products fail, as one huge column drowns the
+// rest in them: with the columns' products, or else with that column damped.
 func (r *ridge) solve() error {
+	if err := r.refine(); err != nil || !r.wide || r.converged() {
+		return err
+	}
+	if r.rescue == nil {
+		if r.rescue = newRidge(r.leastSquares, r.scratch, r.x.Cols > largestRescue); r.rescue.wide {
+			r.rescue.damp()
+		}
+	}
+	return r.rescue.refine()
+}
+
+// damp shrinks huge columns until they are merely dominant. That raises their
+// penalty from nothing to almost nothing, and the gap counts the difference.
+func (r *ridge) damp() {
+	const dominance = 1e4
+	var logs, count float64
+	for _, scale := range r.x.Scale {
+		if scale > 0 {
+			logs, count = logs-math.Log(scale), count+1
+		}
+	}
+	limit := dominance * math.Sqrt(count*math.Exp(2*logs/max(count, 1))+r.penalty.l2)
+	for j, scale := range r.x.Scale {
+		if scale > 0 {
+			r.damping[j] = min(1, limit*scale)
+		}
+	}
+}
+
+// dualGap is the gap to the dual point that the wide method holds, given the
+// square of what its equations still miss.
+func (r *ridge) dualGap(missing float64) float64 {
+	for j, b := range r.coef {
+		missing += r.penalty.l2 * b * b * (1/(r.damping[j]*r.damping[j]) - 1)
+	}
+	return missing / 2
+}
+
+func (r *ridge) refine() error {
 	if r.factor == nil {
 		if err := r.factorize(); err != nil {
 			return err
@@ -47,6 +98,9 @@ func (r *ridge) solve() error {
 			return err
 		}
 		gain := r.correct()
+		if r.wide {
+			r.gap = min(r.gap, r.dualGap(gain))
+		}
 		if gain <= 1e3*epsilon*epsilon*r.variance || gain > previous/2 || round == mostRefinements {
 			return nil
 		}
@@ -79,7 +133,7 @@ func (r *ridge) factorize() error {
 
 func (r *ridge) products(owner *arena.Arena) (linalg.Square, error) {
 	if r.wide {
-		return r.x.RowGram(owner)
+		return r.x.RowGram(owner, r.damping)
 	}
 	columns := arena.Make[int](owner, r.x.Cols)
 	for j := range columns {
@@ -127,6 +181,8 @@ func (r *ridge) apply() error {
 	if err := r.x.Gradient(nil, r.correction, r.residual, r.gradient); err != nil {
 		return err
 	}
-	kernel.Axpy(r.gradient, r.coef, 1)
+	for j, damping := range r.damping {
+		r.coef[j] += damping * damping * r.gradient[j]
+	}
 	return nil
 }

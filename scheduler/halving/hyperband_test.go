@@ -44,19 +44,24 @@ func scattered(job Job) Outcome {
 	return Outcome{Loss: math.Sin(float64(job.Config)), Saved: job.Config%3 > 0}
 }
 
-func TestRungsMatchAlgorithm1(t *testing.T) {
-	var reference struct {
-		Schedules []struct {
-			MaxEpochs int `json:"max_epochs"`
-			Factor    int
-			Brackets  [][][2]float64 `json:"algorithm_1"`
-		}
-	}
+type schedule struct {
+	MaxEpochs  int `json:"max_epochs"`
+	Factor     int
+	Brackets   [][][2]float64 `json:"algorithm_1"`
+	KerasTuner [][][2]int     `json:"keras_tuner"`
+}
+
+func reference(t *testing.T) []schedule {
+	var file struct{ Schedules []schedule }
 	text, err := os.ReadFile("../../tests/data/search/schedules.json")
-	if err != nil || json.Unmarshal(text, &reference) != nil || len(reference.Schedules) == 0 {
+	if err != nil || json.Unmarshal(text, &file) != nil || len(file.Schedules) == 0 {
 		t.Fatalf("cannot read the reference: %v", err)
 	}
-	for _, schedule := range reference.Schedules {
+	return file.Schedules
+}
+
+func TestRungsMatchAlgorithm1(t *testing.T) {
+	for _, schedule := range reference(t) {
 		want, got := map[[2]int]Rung{}, map[[2]int]Rung{}
 		for b, bracket := range schedule.Brackets {
 			for r, rung := range bracket {
@@ -71,6 +76,22 @@ func TestRungsMatchAlgorithm1(t *testing.T) {
 		}
 		if !reflect.DeepEqual(got, want) || h.Planned() != len(jobs) {
 			t.Errorf("max_epochs %d, factor %d: planned %d, ran %v, want %v", schedule.MaxEpochs, schedule.Factor, h.Planned(), got, want)
+		}
+	}
+}
+
+func TestKerasTunersRungsMatchItsOwn(t *testing.T) {
+	for _, schedule := range reference(t) {
+		var got [][][2]int
+		for _, bracket := range KerasTuner(1, schedule.MaxEpochs, schedule.Factor) {
+			var rungs [][2]int
+			for _, rung := range bracket {
+				rungs = append(rungs, [2]int{rung.Trials, rung.Epochs})
+			}
+			got = append(got, rungs)
+		}
+		if !reflect.DeepEqual(got, schedule.KerasTuner) {
+			t.Errorf("max_epochs %d, factor %d: got %v, want %v", schedule.MaxEpochs, schedule.Factor, got, schedule.KerasTuner)
 		}
 	}
 }

@@ -2,7 +2,10 @@
 // actions out: it has no clock, does no I/O and knows nothing of parameters.
 package halving
 
-import "math"
+import (
+	"math"
+	"math/big"
+)
 
 // A Rung trains some configurations up to an epoch.
 type Rung struct{ Trials, Epochs int }
@@ -39,7 +42,7 @@ func KerasTuner(minEpochs, maxEpochs, factor int) []Bracket {
 	for epochs := float64(maxEpochs); epochs >= float64(minEpochs); epochs /= float64(factor) {
 		brackets++
 	}
-	lastSize := math.Ceil(1 + math.Log(float64(maxEpochs)/float64(minEpochs))/math.Log(float64(factor)))
+	lastSize := math.Ceil(1 + roundedLog(float64(maxEpochs)/float64(minEpochs))/roundedLog(float64(factor)))
 	var plan []Bracket
 	for s := brackets - 1; s >= 0; s-- {
 		bracket := make(Bracket, s+1)
@@ -49,6 +52,19 @@ func KerasTuner(minEpochs, maxEpochs, factor int) []Bracket {
 		plan = append(plan, bracket)
 	}
 	return plan
+}
+
+// roundedLog is correctly rounded, as Python's logarithm is and Go's, at 3, is
+// not. It takes one Newton step from Go's, with exp summed in high precision.
+func roundedLog(x float64) float64 {
+	precise := func(value float64) *big.Float { return big.NewFloat(value).SetPrec(200) }
+	guess, exp, term := precise(math.Log(x)), precise(1), precise(1)
+	for k := 1.0; k < 200; k++ {
+		exp.Add(exp, term.Quo(term.Mul(term, guess), precise(k)))
+	}
+	step := exp.Quo(precise(x), exp)
+	log, _ := guess.Add(guess, step.Sub(step, precise(1))).Float64()
+	return log
 }
 
 // shrunk is b begun with fewer configurations. One still reaches the last rung.

@@ -53,11 +53,16 @@ func (s *Study) allFailed() error {
 	case s.best != nil:
 		when = fmt.Sprintf(" of the last %d", s.failures.inARow)
 	case s.failures.total == 0:
-		when = " in an earlier run; " + startAgain
+		when = " in an earlier run"
 		for _, record := range s.records {
 			if record.State != Interrupted && record.Number >= last.Number {
 				last = record
 			}
+		}
+	}
+	if s.best == nil && !s.gaveUp {
+		if err := s.record(event{GaveUp: true}); err != nil {
+			return err
 		}
 	}
 	return fmt.Errorf("%w%s. Trial %d ended with:\n%s", ErrAllFailed, when, last.Number, last.Error)

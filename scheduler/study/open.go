@@ -83,7 +83,8 @@ func (s *Study) open() (err error) {
 			return err
 		}
 	}
-	if s.schedule == nil || s.takingOver {
+	// The failures of a script that never worked say nothing of its configurations.
+	if s.schedule == nil || s.takingOver || s.gaveUp {
 		if err := s.startAfresh(); err != nil {
 			return err
 		}
@@ -92,11 +93,12 @@ func (s *Study) open() (err error) {
 }
 
 func (s *Study) startAfresh() error {
+	declined := s.options.Overwrite || s.schedule != nil && !s.takeover
+	takeover := s.options.KerasTuner && !declined && kerastuner.Exists(string(s.directory))
 	s.state = state{directory: s.directory, limits: s.limits}
 	if err := errors.Join(s.journal.Clear(), os.RemoveAll(s.directory.trials())); err != nil {
 		return err
 	}
-	takeover := s.options.KerasTuner && !s.options.Overwrite && kerastuner.Exists(string(s.directory))
 	if err := s.record(event{Study: &header{formatVersion, s.options.identity(), takeover}}); err != nil || !takeover {
 		return err
 	}

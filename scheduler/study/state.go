@@ -25,6 +25,7 @@ type event struct {
 	Pick      *picked      `json:"pick,omitempty"`
 	End       *ended       `json:"end,omitempty"`
 	Exhausted bool         `json:"exhausted,omitzero"`
+	GaveUp    bool         `json:"gave_up,omitzero"`
 	// The rest arise only under Options.KerasTuner.
 	Varies    *int         `json:"varies,omitempty"`
 	Skip      *halving.Job `json:"skip,omitempty"`
@@ -86,10 +87,13 @@ type state struct {
 	records  map[int]Record
 	best     *Record
 	finished int
+	failed   int
 
 	retries     map[int]int
 	checkpoints map[int]*Record // that may still be on disk
 	varying     map[int]bool    // parameters with several declarations
+	gaveUp      bool            // with no trial completed
+	takeover    bool
 	takingOver  bool
 }
 
@@ -118,7 +122,7 @@ func (s *state) apply(e event) error {
 	case (e.Study != nil) != (s.schedule == nil):
 		return errors.New("a journal starts with the study's options, once")
 	case e.Study != nil:
-		s.takingOver = e.Study.Takeover
+		s.takeover, s.takingOver = e.Study.Takeover, e.Study.Takeover
 		return s.begin(e.Study.Options)
 	case e.Param != nil:
 		param, err := e.Param.Normalize()
@@ -132,6 +136,8 @@ func (s *state) apply(e event) error {
 		return s.end(*e.End)
 	case e.Exhausted:
 		s.schedule.Exhaust()
+	case e.GaveUp:
+		s.gaveUp = true
 	case e.Varies != nil:
 		s.varying[*e.Varies] = true
 	case e.Skip != nil:
@@ -216,7 +222,9 @@ func (s *state) end(e ended) error {
 		s.sampler.Settle(start.Config)
 	}
 	outcome := halving.Outcome{Failed: e.State != Completed, Saved: e.Saved}
-	if !outcome.Failed {
+	if outcome.Failed {
+		s.failed++
+	} else {
 		outcome.Loss = s.loss(&record)
 		if s.best == nil || s.rank(&record, s.best) < 0 {
 			s.best = &record

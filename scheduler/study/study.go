@@ -116,6 +116,7 @@ func (s *Study) Params(number int) map[string]space.Value {
 // Progress is a study's counts, which cost nothing to read.
 type Progress struct {
 	Finished int `json:"finished"`
+	Failed   int `json:"failed"` // those of Finished that did not complete
 	Running  int `json:"running"`
 	// Planned is an upper bound on Finished, or zero if none is known.
 	Planned int     `json:"planned"`
@@ -126,7 +127,7 @@ type Progress struct {
 func (s *Study) Progress() Progress {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	progress := Progress{Finished: s.finished, Running: len(s.running)}
+	progress := Progress{Finished: s.finished, Failed: s.failed, Running: len(s.running)}
 	if planned := s.schedule.Planned(); planned > 0 {
 		progress.Planned = max(planned, s.finished+len(s.running))
 	}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import nnls
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -96,6 +97,28 @@ def test_awkward_input(X, y, weights, alpha, coef, intercept):
     model = ebbtide.Lasso(alpha).fit(X, y, weights)
     assert_allclose(model.coef_, coef, rtol=1e-7)
     assert_allclose(model.intercept_, intercept, rtol=1e-7, atol=0 if intercept else 1e-12)
+
+
+@pytest.mark.parametrize("columns", [60, 5200])
+@pytest.mark.parametrize("scale", [1e8, 3e10])
+def test_wide_ridge_with_one_huge_column(columns, scale):
+    X, y, _ = problem(30, columns)
+    X[:, -1] *= scale
+    centred = X - X.mean(axis=0)
+    centred[:, -1] /= scale  # so large a column is as good as unpenalized, which has a closed form
+    rest = np.linalg.inv(centred[:, :-1] @ centred[:, :-1].T + np.eye(30))
+    last = centred[:, -1] @ rest @ (y - y.mean()) / (centred[:, -1] @ rest @ centred[:, -1])
+    expected = centred[:, :-1].T @ rest @ (y - y.mean() - last * centred[:, -1])
+    model = ebbtide.Ridge(tol=1e-8).fit(X, y)
+    assert_allclose(model.coef_[:-1], expected, atol=1e-4)
+    assert_allclose(model.coef_[-1] * scale, last, rtol=1e-4)
+
+
+def test_positive_ridge_with_a_small_alpha_reaches_the_optimum():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20, 500)), rng.normal(size=20)
+    expected, _ = nnls(np.r_[X - X.mean(axis=0), 1e-3**0.5 * np.eye(500)], np.r_[y - y.mean(), np.zeros(500)])
+    assert_allclose(ebbtide.Ridge(1e-3, positive=True).fit(X, y).coef_, expected, atol=1e-3)
 
 
 def test_a_repeated_column_shares_its_coefficient():

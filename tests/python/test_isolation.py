@@ -15,29 +15,7 @@ import psutil
 import pytest
 
 import ebbtide
-
-
-def each(train, count, **options):
-    """Runs `train(trial, n)` for each n below count."""
-
-    def run(trial):
-        return train(trial, trial.hp.Int("n", 0, count - 1))
-
-    return ebbtide.search(run, max_epochs=1, scheduler="none", sampler="grid", progress=False, **options).trials
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from helpers import each, is_gone, wait_until
 
 
 LEAKY_SEARCH = """
@@ -87,6 +65,16 @@ def test_a_function_typed_in_a_notebook(notebook):
         print({t.state for t in study.trials}, best.load().epochs, type(best.load()) is Model)
     """)
     assert output == "{'completed'} 9 True\n"
+
+    output = notebook("""
+        def noisy(trial):
+            print("from trial", trial.number)
+            return 1 / trial.hp.Int("n", 0, 1)
+        study = ebbtide.search(noisy, max_epochs=1, scheduler="none", sampler="grid", workers=1, show_output=True)
+    """)
+    assert output.startswith("from trial 0\nTraceback")
+    assert 'return 1 / trial.hp.Int("n", 0, 1)' in output
+    assert output.endswith("from trial 1\n")
 
 
 def test_each_way_to_fail_is_recorded_and_the_search_goes_on():
@@ -207,7 +195,7 @@ def test_what_cannot_travel_is_named_before_anything_is_overwritten(tmp_path):
 def test_a_module_that_searches_as_it_is_imported_does_not_recurse(tmp_path, script):
     (tmp_path / "eager.py").write_text("import ebbtide\ndef f(trial): return 0\nebbtide.search(f, max_epochs=1)\n")
     output, _ = script("import eager").communicate(timeout=100)
-    assert "calls ebbtide.search as it is imported" in output
+    assert "starts a search as it is imported" in output
 
 
 def test_trials_get_fresh_interpreters_if_forking_is_unsafe(tmp_path, run_script):
@@ -261,9 +249,11 @@ def test_a_stopped_search_leaves_nothing_running_and_resumes(victim, sent, tmp_p
     (agent,) = caller.children()
     (zygote,) = agent.children()
     assert len(tree) == 5
+    started = time.monotonic()
     {"caller": caller, "agent": agent, "zygote": zygote}[victim].send_signal(sent)
     assert process.wait(30) != 0
     wait_until(lambda: all(map(is_gone, tree)))
+    assert time.monotonic() - started < 1
     states = [trial.state for trial in ebbtide.load_study(tmp_path / "study").trials]
     assert states[:5] == ["completed"] * 5
     assert states[5:] == ([] if (victim, sent) == ("caller", signal.SIGKILL) else ["interrupted"])

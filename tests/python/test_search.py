@@ -38,7 +38,7 @@ def summary(study):
 def test_rungs_match_algorithm_1_and_promotions_resume():
     schedules = json.loads((DATA / "search" / "schedules.json").read_text())["schedules"]
     brackets = next(schedule["algorithm_1"] for schedule in schedules if schedule["max_epochs"] == 27)
-    study = search(bowl, max_epochs=27, workers=3)
+    study = search(bowl, max_epochs=27, workers=3, keep_checkpoints="all")
     assert [t.end_epoch for t in study.trials] == [end for rungs in brackets for n, end in rungs for _ in range(n)]
     assert sum(t.end_epoch - t.start_epoch for t in study.trials) == 357
     assert all(trial.load() == list(range(trial.end_epoch)) for trial in study.trials)
@@ -105,6 +105,10 @@ def test_limits():
         ({"direction": "up"}, 'direction is "up"; use one of: min, max'),
         ({"sampler": "best"}, 'sampler is "best"'),
         ({"workers": 0}, "workers is 0"),
+        ({"memory_limit": "lots"}, '"lots" is not a size'),
+        ({"memory_limit": 8}, "give a unit"),
+        ({"trial_timeout": 0}, "trial_timeout is 0"),
+        ({"trial_timeout": 1, "isolate": False}, "need isolate=True"),
         ({"directory": ""}, "no path"),
     ],
 )
@@ -120,6 +124,67 @@ def test_a_search_that_only_fails_stops_early_with_the_traceback():
     with pytest.raises(RuntimeError, match=r"(?s)every trial failed.*, in train.*ZeroDivisionError") as caught:
         search(train, max_epochs=81, workers=1)
     assert len(caught.value.study.trials) == 10
+
+
+def test_mending_a_script_that_never_worked_loses_no_configuration(tmp_path):
+    options = {"max_epochs": 1, "scheduler": "none", "sampler": "grid", "directory": tmp_path}
+    with pytest.raises(RuntimeError, match=r"(?s)test_search.py.*\+ None.*TypeError"):
+        search(lambda trial: trial.hp.Int("a", 1, 12) + None, **options)
+    assert [trial.value for trial in search(lambda trial: trial.hp.Int("a", 1, 12), **options).trials] == [*range(1, 13)]
+
+
+def test_failures_and_an_ended_study_are_logged(tmp_path, caplog):
+    def train(trial):
+        return trial.hp.Float("x", 0, 1) + [0, 0][trial.end_epoch]
+
+    for message in "3 of 6 trials did not complete; trial 5: IndexError", "had already ended":
+        search(train, max_epochs=3, directory=tmp_path, isolate=False)
+        assert message in caplog.messages[-1]
+
+
+def test_a_changed_range_is_refused_even_if_the_study_has_ended(tmp_path):
+    def run(high):
+        def train(trial):
+            value = trial.hp.Boolean("b") + trial.hp.Float("x", 0, high)
+            with (tmp_path / "runs").open("a") as runs:
+                runs.write("x")
+            return value
+
+        return search(train, max_epochs=3, directory=tmp_path / "study")
+
+    assert run(1).trials == run(1).trials
+    with pytest.raises(ValueError, match=r'"x" was \(float from 0.0 to 1.0\) and is now .* 2.0\).*overwrite=True'):
+        run(2)
+    assert (tmp_path / "runs").read_text() == "x" * 6
+
+
+def test_only_the_promotable_and_the_best_checkpoints_stay(tmp_path):
+    most, highest = 0, -1
+    with ebbtide.Study(max_epochs=81, directory=tmp_path, seed=0) as study:
+        while trial := study.ask():
+            bowl(trial)
+            assert trial.start_epoch > 0 or trial.config_id > highest
+            highest = max(highest, trial.config_id)
+            study.tell(trial)
+            most = max(most, len(list(tmp_path.glob("trials/*/*.checkpoint"))))
+    assert len(study.trials) == 206
+    assert most <= 27 + 10
+    assert 5 <= len(list(tmp_path.glob("trials/*/*.checkpoint"))) <= 10
+    assert study.best_trial.load() == list(range(81))
+    with pytest.raises(FileNotFoundError, match="keep_checkpoints"):
+        max(study.trials, key=lambda trial: trial.value).load()
+
+
+def test_a_failed_trial_is_retried_with_new_random_numbers():
+    def train(trial):
+        with (trial.directory / "seeds").open("a+") as seeds:
+            print(trial.seed, file=seeds)
+            seeds.seek(0)
+            assert len(set(seeds)) > trial.hp.Int("failures", 0, 3)
+        return 0
+
+    study = search(train, max_epochs=1, scheduler="none", sampler="grid", retries=2)
+    assert [trial.state for trial in study.trials] == ["completed"] * 3 + ["failed"]
 
 
 def test_ask_and_tell(tmp_path):
@@ -177,7 +242,7 @@ def test_the_frozen_study_of_format_1_opens_and_finishes(tmp_path):
             trial.hp.Int("scale", 1, 8, step=2, sampling="log")
         bowl(trial)
 
-    finished = search(train, max_epochs=9, directory=directory)
+    finished = search(train, max_epochs=9, directory=directory, keep_checkpoints="all")
     assert finished.trials[:10] == stored.trials
     assert len(finished.trials) == 22
     assert all(trial.load() == list(range(trial.end_epoch)) for trial in finished.trials[10:])

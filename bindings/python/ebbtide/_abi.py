@@ -60,7 +60,7 @@ class Trial(ctypes.Structure):
 
 
 class Progress(ctypes.Structure):
-    _fields_ = _fields(c_int64, "finished running planned") + _fields(c_double, "best")
+    _fields_ = _fields(c_int64, "finished running failed planned") + _fields(c_double, "best")
 
 
 _TEXT = (c_char_p, c_size_t, POINTER(c_size_t))

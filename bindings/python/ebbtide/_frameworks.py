@@ -80,10 +80,14 @@ def use_threads(count: int) -> None:
         torch.set_num_threads(count)
 
 
+def is_dataset(value: Any) -> bool:
+    data = getattr(sys.modules.get("tensorflow"), "data", None)
+    return data is not None and issubclass(type(value), data.Dataset)
+
+
 def reduce_dataset(value: Any) -> Any:
     """A `tf.data.Dataset` travels as its graph. Returns None for anything else."""
-    data = getattr(sys.modules.get("tensorflow"), "data", None)
-    if data is None or not issubclass(type(value), data.Dataset):
+    if not is_dataset(value):
         return None
     graph = value._as_serialized_graph(strip_device_assignment=True).numpy()
     definition = sys.modules["tensorflow"].compat.v1.GraphDef.FromString(graph)

@@ -69,9 +69,9 @@ class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return data, np.atleast_2d(targets.T), weights
 
     def _solve(self, X: Any, data: Array, targets: Array, weights: Array | None, **options: Any) -> _fit.Solution:
-        shared = {name: getattr(self, name) for name in ("tol", "fit_intercept", "positive", "n_jobs")}
+        options = {name: getattr(self, name) for name in ("tol", "fit_intercept", "positive", "n_jobs")} | options
         try:
-            solution = _fit.fit(data, targets, weights, **shared, **options)
+            solution = _fit.fit(data, targets, weights, **options)
         except ValueError as error:
             raise ValueError(_name_column(str(error), X)) from None
         if not solution.converged.all():
@@ -255,11 +255,14 @@ class Ridge(_LinearModel):
         divisor = total if total > 0 else 1
         max_iter = 15000 if self.max_iter is None else self.max_iter
 
+        # scikit-learn's tol bounds a gradient here, and the gap goes with that gradient's square.
+        options = {"l1_ratio": 0, "max_iter": max_iter, "tol": self.tol * abs(self.tol) if self.positive else self.tol}
+
         coef, intercept = np.empty((len(targets), data.shape[1])), np.empty(len(targets))
         iterations = np.empty(len(targets), dtype=int)
         for alpha in np.unique(alphas):
             same = alphas == alpha
-            part = self._solve(X, data, targets[same], weights, alpha=alpha / divisor, l1_ratio=0, max_iter=max_iter)
+            part = self._solve(X, data, targets[same], weights, alpha=alpha / divisor, **options)
             coef[same], intercept[same], iterations[same] = part.coef, part.intercept, part.iterations
         self._keep(X, y, data, coef, intercept)
         self.n_iter_ = iterations

@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import linecache
+import marshal
 import mmap
 import os
 import pickle
@@ -34,6 +36,9 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file, protocol=5, buffer_callback=keep_in_pickle)
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):  # cloudpickle would drop the file's name, which tracebacks need
+            cell = [] if os.path.exists(value.co_filename) else linecache.getlines(value.co_filename)
+            return _payload.code_with_source, (marshal.dumps(value), cell)
         name = value.__name__ if isinstance(value, type | types.FunctionType) else ""
         if name and getattr(sys.modules["__main__"], name, None) is value:
             self.from_main[name] = value

@@ -5,6 +5,8 @@ privately: they share its pages, and what one writes reaches no other.
 """
 
 import io
+import linecache
+import marshal
 import mmap
 import os
 import pickle
@@ -48,6 +50,14 @@ def load(header: Header) -> Any:
     finally:
         _loading = False
     return function
+
+
+def code_with_source(marshalled: bytes, lines: list[str]) -> Any:
+    """`lines` are those of a notebook's cell, which is no file."""
+    code = marshal.loads(marshalled)
+    if lines:
+        linecache.cache[code.co_filename] = (sum(map(len, lines)), None, lines, code.co_filename)
+    return code
 
 
 def refuse_while_loading() -> None:

@@ -1,6 +1,7 @@
-"""A search's progress bar."""
+"""What a search shows while it runs, and when it ends."""
 
 import contextlib
+import logging
 import math
 import sys
 import time
@@ -11,9 +12,26 @@ from ._study import Study
 _SECONDS_IN_A_LOG = 5  # between lines, where the bar cannot redraw in place
 
 
+_log = logging.getLogger("ebbtide")
+
+
 @contextlib.contextmanager
 def progress_bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
-    """Yields a function to call as often as is convenient."""
+    """Yields a function to call as often as is convenient. Warns of what the best trial alone would hide."""
+    before = study._progress()
+    with _bar(study, shown) as update:
+        yield update
+    after = study._progress()
+    if 0 < before.finished == after.finished:
+        _log.warning("the study in %s had already ended; pass overwrite=True to start again", study.directory)
+    elif after.failed > before.failed:
+        last = next(trial for trial in reversed(study.trials) if trial.error)
+        cause = (last.error or "").strip().rpartition("\n")[2]
+        _log.warning("%d of %d trials did not complete; trial %d: %s", after.failed, after.finished, last.number, cause)
+
+
+@contextlib.contextmanager
+def _bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
     if not shown or sys.stderr is None:
         yield lambda: None
         return
@@ -29,8 +47,8 @@ def progress_bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
     def read() -> None:
         now = study._progress()
         bar.n = now.finished
-        if not math.isnan(now.best):
-            bar.set_postfix_str(f"best={now.best:.6g}", refresh=False)
+        best = [] if math.isnan(now.best) else [f"best={now.best:.6g}"]
+        bar.set_postfix_str(", ".join(best + [f"failed={now.failed}"] * (now.failed > 0)), refresh=False)
 
     def update() -> None:
         nonlocal drawn

@@ -77,7 +77,7 @@ class _Echo:
 
 def _worker_count(workers: Any) -> int:
     """0 leaves it to the library."""
-    if isinstance(workers, str) and workers.lower() == "auto":
+    if str(workers).lower() in ("auto", "-1"):
         return 0
     if not isinstance(workers, numbers.Integral) or int(workers) < 1:
         raise ValueError(f'workers is {workers!r}; use "auto", or a number above zero')

@@ -72,9 +72,9 @@ func (m *colMajor) columnVectors(columns []int) linalg.Vectors {
 	}}
 }
 
-func (m *colMajor) rowVectors([]float64) linalg.Vectors {
+func (m *colMajor) rowVectors(factors []float64) linalg.Vectors {
 	return linalg.Vectors{Count: m.Rows, Length: m.Cols, Read: func(j, lo, hi int, dst []float64) []float64 {
-		return m.scaled(j, lo, hi, 1, dst)
+		return m.scaled(j, lo, hi, factors[j], dst)
 	}}
 }
 

@@ -44,8 +44,8 @@ type layout interface {
 	Gradient(coef, y, residual, gradient []float64) error
 	// columnVectors are the standardized columns listed.
 	columnVectors(columns []int) linalg.Vectors
-	// rowVectors are the centred rows, multiplied by Root and by ones.
-	rowVectors(ones []float64) linalg.Vectors
+	// rowVectors are the centred rows, multiplied by Root and by factors.
+	rowVectors(factors []float64) linalg.Vectors
 	// narrow writes the standardized columns listed to dst, stride apart.
 	narrow(scratch *arena.Arena, columns []int, dst []float32, stride int) error
 }
@@ -148,14 +148,10 @@ func (d *Design) Gram(owner *arena.Arena, columns []int) (linalg.Square, error) 
 	return linalg.Products(d.pool, owner, d.columnVectors(columns))
 }
 
-// RowGram returns the products of the centred rows, each multiplied by Root,
-// in the lower triangle.
-func (d *Design) RowGram(owner *arena.Arena) (linalg.Square, error) {
-	ones := arena.Make[float64](owner, segment)
-	for i := range ones {
-		ones[i] = 1
-	}
-	return linalg.Products(d.pool, owner, d.rowVectors(ones))
+// RowGram returns the products of the centred rows, each multiplied by Root and
+// by a factor per column, in the lower triangle.
+func (d *Design) RowGram(owner *arena.Arena, factors []float64) (linalg.Square, error) {
+	return linalg.Products(d.pool, owner, d.rowVectors(factors))
 }
 
 // Stride is the length of a float32 column: the rows, padded with zeros.

@@ -104,9 +104,9 @@ func (m *rowMajor) columnVectors(columns []int) linalg.Vectors {
 	}}
 }
 
-func (m *rowMajor) rowVectors(ones []float64) linalg.Vectors {
+func (m *rowMajor) rowVectors(factors []float64) linalg.Vectors {
 	return linalg.Vectors{Count: m.Rows, Length: m.Cols, Contiguous: true, Read: func(i, lo, hi int, dst []float64) []float64 {
-		kernel.RowScale(m.read(i, lo, hi, dst), m.Mean[lo:hi], ones, dst, m.Root[i])
+		kernel.RowScale(m.read(i, lo, hi, dst), m.Mean[lo:hi], factors[lo:hi], dst, m.Root[i])
 		return dst
 	}}
 }

@@ -160,7 +160,7 @@ class BaseTuner:
             return str(self._workspace.directory)
         trial = self.oracle.trials.get(trial_id)
         if trial and os.path.islink(trial._record["checkpoint"]):  # taken over from KerasTuner
-            return os.path.realpath(trial._record["checkpoint"])
+            return str(Path(trial._record["checkpoint"]).resolve())
         directory = Path(self.project_dir, "trials", f"trial_{int(trial_id)}")
         directory.mkdir(parents=True, exist_ok=True)
         return str(directory)

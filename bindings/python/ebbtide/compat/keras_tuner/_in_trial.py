@@ -1,5 +1,6 @@
 """What a tuner does inside a trial's process."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -91,10 +92,8 @@ def _find_space(tuner: "BaseTuner") -> list[dict[str, Any]]:
     for values in settings:  # the list grows meanwhile
         hp = HyperParameters._of(found.values(), values)
         tuner.hypermodel.declare_hyperparameters(hp)
-        try:
+        with contextlib.suppress(errors.FailedTrialError):  # it has declared what it got to
             tuner.hypermodel.build(hp)
-        except errors.FailedTrialError:
-            pass  # it has declared what it got to
         found = hp._declarations
         for conditions in hp._unmet:
             wanted = {condition["name"]: condition["values"][0] for condition in conditions}

@@ -1,0 +1,74 @@
+"""Runs examples/keras_search.py on KerasTuner and on ebbtide, and compares their time and their growth."""
+
+import argparse
+import json
+import runpy
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "keras_search.py"
+WARM_UP = 10  # trials left out of the growth
+
+
+def lasting_bytes() -> int:
+    """The RSS of this process, the agent and the zygote. A trial that is running holds its memory only until it ends."""
+    caller = psutil.Process()
+    agents = caller.children()
+    zygotes = [child for agent in agents for child in agent.children()]
+    return sum(process.memory_info().rss for process in [caller, *agents, *zygotes])
+
+
+def measure(workers: int, max_epochs: int, directory: Path) -> None:
+    """0 workers is KerasTuner."""
+    example = runpy.run_path(str(EXAMPLE))
+    base: Any = example["kt"].Hyperband if workers else __import__("keras_tuner").Hyperband
+    sizes = []
+
+    class Measured(base):
+        def on_trial_end(self, trial: Any) -> None:
+            super().on_trial_end(trial)
+            sizes.append(lasting_bytes())
+
+    started = time.perf_counter()
+    options = {"workers": workers} if workers else {}
+    tuner = example["Forecaster"](most_blocks=1).tune(Measured, max_epochs, str(directory), seed=1, **options)
+    seconds = time.perf_counter() - started
+    assert all(trial.status == "COMPLETED" for trial in tuner.oracle.trials.values())
+    growth = statistics.linear_regression(range(WARM_UP, len(sizes)), sizes[WARM_UP:]).slope
+    result = [len(sizes), seconds, growth, tuner.oracle.get_best_trials()[0].score]
+    (directory / "result.json").write_text(json.dumps(result))
+
+
+def compare(max_epochs: int) -> None:
+    print("| Tuner | Trials | Wall time | Of KerasTuner's | Growth a trial | Best val_mae |\n|---|---|---|---|---|---|")
+    names = [f"KerasTuner {version('keras-tuner')}", "ebbtide, 1 worker", "ebbtide, 2 workers"]
+    times = []
+    for workers, name in enumerate(names):
+        with tempfile.TemporaryDirectory() as directory:
+            command = [sys.executable, __file__, f"--max-epochs={max_epochs}", "--only", str(workers), directory]
+            with Path(directory, "output").open("w") as output:
+                if subprocess.call(command, stdout=output, stderr=output):
+                    sys.exit(Path(output.name).read_text()[-5000:])
+            trials, seconds, growth, best = json.loads(Path(directory, "result.json").read_text())
+        times.append(seconds)
+        cells = f"{trials} | {seconds:.0f} s | {seconds / times[0]:.2f} | {growth / 1e6:.3f} MB | {best:.3f}"
+        print(f"| {name} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--max-epochs", type=int, default=27)
+    parser.add_argument("--only", nargs=2, metavar=("WORKERS", "DIRECTORY"), help="one run; 0 workers is KerasTuner")
+    arguments = parser.parse_args()
+    if arguments.only:
+        measure(int(arguments.only[0]), arguments.max_epochs, Path(arguments.only[1]))
+    else:
+        compare(arguments.max_epochs)

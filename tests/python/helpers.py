@@ -1,0 +1,28 @@
+import time
+
+import psutil
+
+import ebbtide
+
+
+def each(train, count, **options):
+    """Runs `train(trial, n)` for each n below count."""
+
+    def run(trial):
+        return train(trial, trial.hp.Int("n", 0, count - 1))
+
+    return ebbtide.search(run, max_epochs=1, scheduler="none", sampler="grid", progress=False, **options).trials
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,175 @@
+"""A search outlives whatever its trials, its disk or its own death do to it."""
+
+import errno
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import ebbtide
+from helpers import each, wait_until
+
+
+def test_memory_limit_ends_a_trial_and_five_in_a_row_are_skipped():
+    def train(trial, n):
+        hoard = []
+        while n < 12 or len(hoard) < 5:
+            hoard.append(b"x" * 10_000_000)
+        return 0
+
+    *over, under = each(train, 13, memory_limit="200 MiB")
+    assert {trial.state for trial in over} == {"out_of_memory"}
+    assert re.fullmatch(r"trial 3 passed memory_limit \(.* of 200.0 MiB\) with n=3; the search goes on", over[3].error)
+    assert under.state == "completed"
+    assert 45e6 < under.peak_memory < 100e6
+
+
+def test_memory_limit_counts_descendants_but_not_pages_that_forks_share(tmp_path):
+    def train(trial, n):
+        own = b"x" * 120_000_000
+        for _ in range(3):
+            if os.fork() == 0:
+                os.setsid()
+                (tmp_path / f"{os.getpid()}.pid").touch()
+                more = b"y" * (100_000_000 * n)
+                time.sleep(600)
+                os._exit(len(more))
+        time.sleep(600 if n else 1)
+        return len(own)
+
+    assert [trial.state for trial in each(train, 2, memory_limit="250MB")] == ["completed", "out_of_memory"]
+    assert not any(psutil.pid_exists(int(path.stem)) for path in tmp_path.glob("*.pid"))
+
+
+def test_a_trial_that_never_ends_is_killed_at_trial_timeout():
+    def train(trial, n):
+        trial.report(int(subprocess.check_output("setsid sleep 600 >/dev/null & echo $!", shell=True)))
+        while n == 0:
+            pass
+
+    stuck, fine = each(train, 2, trial_timeout=1.5)
+    assert (stuck.state, fine.state) == ("timed_out", "completed")
+    assert "passed trial_timeout (1.5 s) with n=0" in stuck.error
+    assert not psutil.pid_exists(int(stuck.history[0]))
+
+
+def test_the_cores_are_divided_among_the_workers(monkeypatch):
+    def threads(trial, n):
+        return int(os.environ["OMP_NUM_THREADS"])
+
+    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS":
+        monkeypatch.delenv(name, raising=False)
+    alone, halved = (each(threads, 1, workers=workers)[0].value for workers in (1, 2))
+    assert halved == max(1, alone // 2)
+    assert each(threads, 1)[0].value == 1
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    assert each(threads, 1, workers=2)[0].value == 7
+
+
+def test_a_disk_that_fills_under_a_trial_stops_the_search_and_fails_nothing(tmp_path):
+    def train(trial, n):
+        if n == 2 and not (tmp_path / "freed").exists():
+            with open("/dev/full", "wb", buffering=0) as full:
+                full.write(b"x")
+        return n
+
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        each(train, 4, directory=tmp_path, workers=1)
+    (tmp_path / "freed").touch()
+    assert [trial.value for trial in each(train, 4, directory=tmp_path)] == [0, 1, 2, 3]
+
+
+def test_a_journal_that_cannot_grow_is_a_clear_error_and_stays_readable(tmp_path, run_script):
+    output = run_script("""
+        import resource, ebbtide
+        def run():
+            return ebbtide.search(lambda t: t.hp.Float("x", 0, 1), max_epochs=27, directory="study", progress=False)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, -1))
+        try:
+            run()
+        except OSError as error:
+            print(error)
+        kept = [trial for trial in ebbtide.load_study("study").trials if trial.state == "completed"]
+        resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+        trials = run().trials
+        print(len(kept) > 10, all(trial in trials for trial in kept), len(trials))
+    """)
+    assert "cannot write the study's journal" in output
+    assert output.endswith("True True 69\n")
+
+
+KILLED_SEARCH = """
+import json, os, random, sys, time, ebbtide
+
+def train(trial):
+    x = trial.hp.Float("x", -1, 1) + trial.hp.Int("n", 0, 3)
+    with open("starts", "a") as starts:
+        print(trial.number, file=starts)
+    state = trial.load() or 0
+    for epoch in trial.epochs():
+        state += random.random()
+        trial.report(x * x + 1 / state)
+    trial.save(state)
+
+study = ebbtide.search(train, max_epochs=9, sampler="random", seed=0, workers=2, directory="study", progress=False)
+print(json.dumps([(t.number, t.state, t.params, t.start_epoch, t.history) for t in study.trials]))
+"""
+
+
+def test_a_search_killed_at_50_random_moments_resumes_to_the_unbroken_study(tmp_path):
+    command, starts, journal = [sys.executable, "-c", KILLED_SEARCH], tmp_path / "starts", tmp_path / "study/ebbtide.jsonl"
+    unbroken = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    size, rng, cut_short = journal.stat().st_size, random.Random(0), 0
+    for _ in range(50):
+        shutil.rmtree(tmp_path / "study")
+        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+            # A moment is drawn by how far the journal has come, so that none falls outside the search.
+            mark = rng.uniform(1, 0.95 * size)
+            while not journal.exists() or journal.stat().st_size < mark:
+                time.sleep(0.0005)
+            time.sleep(rng.uniform(0, 0.005))
+            process.kill()
+        finished = {trial.number for trial in ebbtide.load_study(tmp_path / "study").trials}
+        cut_short += len(finished) < len(unbroken)
+        wait_until(lambda: not any(p.info["cwd"] == str(tmp_path) for p in psutil.process_iter(["cwd"])))
+        starts.write_text("")
+        assert json.loads(subprocess.check_output(command, cwd=tmp_path)) == unbroken
+        assert finished.isdisjoint(map(int, starts.read_text().split()))
+    assert cut_short >= 40
+
+
+def test_a_2_gb_array_with_4_workers_costs_one_copy(run_script):
+    output = run_script("""
+        import os, pathlib, time, numpy as np, psutil, ebbtide
+        data, caller = np.ones(250_000_000), os.getpid()
+
+        def footprint():
+            root = psutil.Process(caller)
+            return sum(process.memory_full_info().pss for process in [root, *root.children(recursive=True)])
+
+        def meet(place, n):
+            pathlib.Path(f"{place}{n}").touch()
+            while len(list(pathlib.Path().glob(f"{place}?"))) < 4:
+                time.sleep(0.01)
+
+        def train(trial):
+            n = trial.hp.Int("n", 0, 3)
+            assert data.sum() == len(data)
+            meet("read", n)
+            used = footprint()
+            meet("measured", n)
+            return used
+
+        before = footprint()
+        options = dict(scheduler="none", sampler="grid", workers=4, memory_limit="500MB", progress=False)
+        print(max(trial.value for trial in ebbtide.search(train, max_epochs=1, **options).trials) - before)
+    """)
+    print(f"four trials added {float(output) / 1e9:.2f} GB")
+    assert 1.9e9 < float(output) < 2.2e9

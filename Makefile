@@ -4,7 +4,7 @@ NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python lint bench lib native generate clean
+.PHONY: demo test test-go test-c test-python lint bench bench-keras lib native generate clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py
@@ -22,7 +22,7 @@ test-c: lib
 		-Lbuild/native -lebbtide -Wl,-rpath,'$$ORIGIN/native' -pthread -lm
 	build/abi_test
 
-test-python: .venv/installed-test native
+test-python: .venv/installed-test .venv/installed-keras .venv/installed-backends native
 	$(BIN)/python -m pytest
 
 lint: .venv/installed-lint $(GOLANGCI)
@@ -34,6 +34,9 @@ lint: .venv/installed-lint $(GOLANGCI)
 # Either variable would slow the peers' BLAS.
 bench: .venv/installed native
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/fits.py
+
+bench-keras: .venv/installed-test .venv/installed-keras native
+	$(BIN)/python benchmarks/tuners.py
 
 # The library and the agent, for C hosts.
 lib:

@@ -246,7 +246,9 @@ def test_a_search_that_died_under_keras_tuner_is_finished_and_its_files_are_unch
     source = textwrap.dedent(DYING_SEARCH.format(dies_at="0003"))
     run_script(f"{PRELUDE}import keras_tuner as library\n{source}")
     theirs = digests((tmp_path / "project").rglob("*"))
-    scores = {f"000{n}": json.loads((tmp_path / f"project/trial_000{n}/trial.json").read_text())["score"] for n in range(3)}
+    scores = {
+        f"000{n}": json.loads((tmp_path / f"project/trial_000{n}/trial.json").read_text())["score"] for n in range(3)
+    }
 
     output = run_script(f"{PRELUDE}library = kt\n{source}")
     assert json.loads(output.splitlines()[-1]) == [scores, 6]

@@ -93,7 +93,9 @@ def test_min_epochs_and_a_small_space(tune):
 
 
 def test_seed_0_is_a_seed(tune):
-    runs = [values(tune(lambda hp: hp.Float("x", 0, 1), max_trials=3, seed=seed, overwrite=True)) for seed in (0, 0, 1, 2)]
+    runs = [
+        values(tune(lambda hp: hp.Float("x", 0, 1), max_trials=3, seed=seed, overwrite=True)) for seed in (0, 0, 1, 2)
+    ]
     assert runs[0] == runs[1]
     assert len({trial["x"] for run in runs for trial in run}) == 9
 

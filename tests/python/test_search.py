@@ -130,7 +130,9 @@ def test_mending_a_script_that_never_worked_loses_no_configuration(tmp_path):
     options = {"max_epochs": 1, "scheduler": "none", "sampler": "grid", "directory": tmp_path}
     with pytest.raises(RuntimeError, match=r"(?s)test_search.py.*\+ None.*TypeError"):
         search(lambda trial: trial.hp.Int("a", 1, 12) + None, **options)
-    assert [trial.value for trial in search(lambda trial: trial.hp.Int("a", 1, 12), **options).trials] == [*range(1, 13)]
+    assert [trial.value for trial in search(lambda trial: trial.hp.Int("a", 1, 12), **options).trials] == [
+        *range(1, 13)
+    ]
 
 
 def test_failures_and_an_ended_study_are_logged(tmp_path, caplog):

@@ -124,7 +124,11 @@ print(json.dumps([(t.number, t.state, t.params, t.start_epoch, t.history) for t 
 
 
 def test_a_search_killed_at_50_random_moments_resumes_to_the_unbroken_study(tmp_path):
-    command, starts, journal = [sys.executable, "-c", KILLED_SEARCH], tmp_path / "starts", tmp_path / "study/ebbtide.jsonl"
+    command, starts, journal = (
+        [sys.executable, "-c", KILLED_SEARCH],
+        tmp_path / "starts",
+        tmp_path / "study/ebbtide.jsonl",
+    )
     unbroken = json.loads(subprocess.check_output(command, cwd=tmp_path))
     size, rng, cut_short = journal.stat().st_size, random.Random(0), 0
     for _ in range(50):

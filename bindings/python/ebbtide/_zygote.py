@@ -24,6 +24,7 @@ def main() -> NoReturn:
     header = _payload.read_header()
     sys.argv = header.argv
     _linux.signal_on_parent_death(signal.SIGKILL)  # imports can take long, and nothing else watches meanwhile
+    gc.disable()  # collections take a quarter of a framework's import, and find next to nothing
     for name in header.modules:
         with contextlib.suppress(Exception):  # a trial that needs it will show the error
             importlib.import_module(name)
@@ -31,6 +32,7 @@ def main() -> NoReturn:
         os._exit(1)  # unsafe to fork; the agent falls back on fresh interpreters
     _linux.signal_on_parent_death(0)
     gc.freeze()  # a child's collections would otherwise write to, and so copy, every page
+    gc.enable()
     _Zygote(header).serve()
 
 

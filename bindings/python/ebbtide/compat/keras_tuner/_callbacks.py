@@ -2,10 +2,12 @@
 
 import math
 import os
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import keras
+import numpy as np
 
 from . import _weights
 from ._trial import Trial
@@ -14,12 +16,16 @@ if TYPE_CHECKING:
     from ._tuner import Tuner
 
 
+# Writing a file can take longer than a small model's epoch, while a copy of a large one is dear.
+_MOST_WEIGHTS_HELD = 20_000_000
+
+
 class CarryState(keras.callbacks.Callback):
     """Carries the last epoch's state from rung to rung. It goes first, as EarlyStopping may undo that epoch."""
 
-    def __init__(self, source: Path | None, target: Path | None) -> None:
+    def __init__(self, source: Path | None, target: Path | None, best: "KeepBest") -> None:
         super().__init__()
-        self._source, self._target = source, target
+        self._source, self._target, self._best = source, target, best
         self._restored_optimizer: Any = None
         self.saved = False
 
@@ -31,6 +37,7 @@ class CarryState(keras.callbacks.Callback):
     def save(self, model: Any) -> None:
         if self._target and model.built:
             _weights.save(model, self._target)
+            self._best.reuse(model, self._target)
         self.saved = True
 
     def on_train_begin(self, logs: Any = None) -> None:
@@ -47,6 +54,7 @@ class KeepBest(keras.callbacks.Callback):
     def __init__(self, tuner: "Tuner", trial: Trial, path: Path, report: Any) -> None:
         super().__init__()
         self._tuner, self._trial, self._path, self._report = tuner, trial, path, report
+        self._held: tuple[Any, list[Any]] | None = None
         self.best = -math.inf if tuner.oracle.objective.direction == "max" else math.inf
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
@@ -63,7 +71,25 @@ class KeepBest(keras.callbacks.Callback):
             self.best = value
         elif math.isfinite(self.best):
             return  # an epoch without validation must not replace the best
-        _weights.save(self.model, self._path)
+        if sum(math.prod(weight.shape) for weight in self.model.weights) > _MOST_WEIGHTS_HELD:
+            _weights.save(self.model, self._path)
+        else:
+            self._held = self.model, self.model.get_weights()
+
+    def reuse(self, model: Any, saved: Path) -> None:
+        """The last epoch is often the best, and copying its file is quicker than saving again."""
+        if self._held and self._held[0] is model and all(map(np.array_equal, self._held[1], model.get_weights())):
+            shutil.copyfile(saved, self._path)
+            self._held = None
+
+    def write(self) -> None:
+        """Saves the best epoch, if it is still only in memory."""
+        if self._held:
+            (model, best), self._held = self._held, None
+            last = model.get_weights()
+            model.set_weights(best)
+            _weights.save(model, self._path)
+            model.set_weights(last)
 
 
 class BatchHooks(keras.callbacks.Callback):

@@ -104,8 +104,8 @@ class Tuner(BaseTuner):
         assert self.hypermodel is not None
         last, record = f"{run}.last.weights.h5", trial._record
         target = workspace.directory / last if record["rung"] < record["last_rung"] else None
-        carry = _callbacks.CarryState(_state_to_resume(workspace.parent, last), target)
         best = _callbacks.KeepBest(self, trial, workspace.directory / f"{run}.best.weights.h5", workspace.trial.report)
+        carry = _callbacks.CarryState(_state_to_resume(workspace.parent, last), target, best)
         callbacks = _copies(kwargs.get("callbacks"))
         callbacks = [carry, *callbacks, *_callbacks.for_tensorboard(callbacks, trial, execution), best]
         if self._overrides("on_batch_begin") or self._overrides("on_batch_end"):
@@ -117,6 +117,7 @@ class Tuner(BaseTuner):
         summarize(results, self.oracle.objective, "HyperModel.fit")  # refuses a wrong result before more is trained
         if not carry.saved:  # a training loop of the user's own
             carry.save(model)
+        best.write()
         _weights.save_build_config(model, workspace.directory)
 
         unfinished = kept.with_suffix(".unfinished")

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import shutil
+import signal
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+import psutil
 import pytest
 
-from helpers import wait_until
+from helpers import is_gone, wait_until
 
 ROOT = Path(__file__).parent.parent.parent
 
@@ -254,3 +257,71 @@ def test_a_search_that_died_under_keras_tuner_is_finished_and_its_files_are_unch
     assert json.loads(output.splitlines()[-1]) == [scores, 6]
     assert (tmp_path / "ran").read_text().split() == [f"000{n}" for n in range(6)]
     assert digests(theirs) == theirs
+
+
+def test_keras_tuners_projects_with_failures_are_taken_over_wherever_they_died(run_script):
+    run_script(with_prelude("""
+        import keras_tuner
+
+        class Died(BaseException):
+            pass
+
+        def tuner(library, kind, dies_at, **options):
+            class BlackBox(getattr(library, kind)):
+                def run_trial(self, trial):
+                    if library is keras_tuner and int(trial.trial_id) == dies_at:
+                        raise Died
+                    a, b = trial.hyperparameters.Int("a", 0, 9), trial.hyperparameters.Float("b", 0, 0.35, step=0.1)
+                    return float("nan") if (a + round(10 * b)) % 6 == 0 else a // 3 + 1  # many ties
+
+            return BlackBox(project_name=f"{kind}{dies_at}", seed=3, max_consecutive_failed_trials=99, **options)
+
+        def completed(tuner):
+            found = [(t.hyperparameters.values, t.score) for t in trials(tuner) if t.status == "COMPLETED"]
+            return {(v["a"], round(v["b"], 9), v.get("tuner/epochs"), score) for v, score in found}
+
+        cases = [("Hyperband", n, {"max_epochs": 9}) for n in (5, 11, 13, 19, 999)]
+        for kind, dies_at, options in [*cases, ("GridSearch", 17, {}), ("RandomSearch", 4, {"max_trials": 8})]:
+            theirs = tuner(keras_tuner, kind, dies_at, **options)
+            try:
+                theirs.search()
+            except Died:
+                pass
+            ours = tuner(kt, kind, dies_at, **options)
+            assert completed(ours) == completed(theirs) != set(), (kind, dies_at)
+            ours.search()
+            assert completed(ours) >= completed(theirs)
+            assert {trial.status for trial in trials(ours)} <= {"COMPLETED", "FAILED"}
+            if kind == "Hyperband":
+                assert {t.hyperparameters["tuner/bracket"] for t in trials(ours) if t.hyperparameters["tuner/epochs"] == 9} == {0, 1, 2}
+            else:
+                distinct = {(t.hyperparameters["a"], t.hyperparameters["b"]) for t in trials(ours)}
+                assert len(trials(ours)) == len(distinct) == options.get("max_trials", 40)
+    """))  # fmt: skip
+
+
+def test_the_frozen_project_of_format_1_gives_its_best_model(tmp_path, run_script):
+    shutil.copytree(ROOT / "tests" / "data" / "keras-project-v1", tmp_path / "project")
+    run_script(with_prelude("""
+        tuner = kt.Hyperband(build, "loss", max_epochs=2, factor=2, project_name="project")
+        assert len(trials(tuner)) == 5
+        (best,), (model,) = tuner.oracle.get_best_trials(), tuner.get_best_models()
+        np.testing.assert_allclose(model.evaluate(X, y, verbose=0)[0], best.metrics.get_last_value("val_loss"), rtol=1e-5)
+    """))  # fmt: skip
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+def test_no_dataloader_worker_outlives_the_caller(sent, tmp_path, script):
+    process = script("""
+        import pathlib, time, torch, ebbtide
+        def train(trial):
+            for batch in torch.utils.data.DataLoader(range(100), num_workers=2):
+                pathlib.Path("loading").touch()
+                time.sleep(600)
+        ebbtide.search(train, max_epochs=1, directory="study")
+    """)
+    wait_until((tmp_path / "loading").exists)
+    tree = psutil.Process(process.pid).children(recursive=True)
+    assert len(tree) >= 5
+    process.send_signal(sent)
+    wait_until(lambda: all(map(is_gone, tree)), seconds=5)

@@ -222,3 +222,31 @@ def test_an_argument_that_cannot_be_honoured_raises(options, tmp_path):
     name = options.get("objective") or next(iter(options))
     with pytest.raises((ValueError, TypeError), match=name):
         kt.Hyperband(print, directory=tmp_path, **options)
+
+
+def test_what_self_holds_and_cannot_travel_is_named(tmp_path):
+    class Experiment:
+        def build_model(self, hp):
+            return None
+
+    experiment = Experiment()
+    with (tmp_path / "notes").open("w") as experiment.log, pytest.raises(TypeError, match=r"self\.log is a TextIO"):
+        kt.Hyperband(experiment.build_model, "loss", directory=tmp_path).search()
+
+
+def test_a_search_that_never_worked_forgets_its_ranges(tmp_path):
+    def tuner(low):
+        class Hooked(kt.GridSearch):
+            def on_trial_begin(self, trial):
+                pass
+
+            def run_trial(self, trial):
+                return 1 / (self.hypermodel.build(trial.hyperparameters) > 2)
+
+        return Hooked(lambda hp: hp.Int("n", low, low + 1), directory=tmp_path)
+
+    with pytest.raises(RuntimeError, match="every trial failed"):
+        tuner(1).search()
+    mended = tuner(3)
+    mended.search()
+    assert values(mended) == [{"n": 3}, {"n": 4}]

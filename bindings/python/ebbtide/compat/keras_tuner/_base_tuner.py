@@ -61,7 +61,7 @@ class BaseTuner:
         self.project_dir = directory_text(os.path.join(self.directory, self.project_name))
         self._runner = Runner(workers, memory_limit, trial_timeout, show_output)
         self._keep_checkpoints = keep_checkpoints
-        self._space_found = False
+        self._found_space: list[dict[str, Any]] | None = None
         # A project that is in use can still be read, so it is opened only if it must be written.
         journal = Path(self.project_dir, _JOURNAL)
         if overwrite or not journal.exists() or not self._try_reload():
@@ -84,6 +84,7 @@ class BaseTuner:
                 self._trial_began(study, notice["began"])
 
         with pack(_in_trial.program(self, fit_args, fit_kwargs)) as payload, self._open(overwrite=False) as study:
+            self._take(_calls.read_json("study_snapshot", study._handle()))  # opening may have started it afresh
             try:
                 with progress_bar(study, fit_kwargs.get("verbose") != 0) as update:
                     self._runner.run(study, payload, update, notify)
@@ -180,7 +181,7 @@ class BaseTuner:
         return True
 
     def _take(self, snapshot: dict[str, Any]) -> None:
-        self.oracle._learn(snapshot["space"])
+        self.oracle._set_space([*(self._found_space or ()), *snapshot["space"]])
         self.oracle.trials = {}
         for record in snapshot["trials"]:
             self.oracle._show(record)
@@ -193,12 +194,12 @@ class BaseTuner:
         return Path(trial._record["checkpoint"])
 
     def _find_space(self) -> None:
-        if self.hypermodel is None or self._space_found:
+        if self.hypermodel is None or self._found_space is not None:
             return
         with pack(_in_trial.space_finder(self)) as payload, Study(max_epochs=1, max_trials=1) as study:
             self._runner.run(study, payload, lambda: None)
-        self.oracle._learn(study.trials[0].load())
-        self._space_found = True
+        self._found_space = study.trials[0].load()
+        self.oracle._set_space([*self._found_space, *self.oracle._space.values()])
 
     def _trial_began(self, study: Study, record: dict[str, Any]) -> None:
         self.pre_create_trial()

@@ -99,7 +99,8 @@ class _Oracle:
             )
         return self.tune_new_entries or not new
 
-    def _learn(self, declarations: Iterable[Declaration]) -> None:
+    def _set_space(self, declarations: Iterable[Declaration]) -> None:
+        self._space = dict(self._preset)
         for declaration in declarations:
             self._space.setdefault(_parameter.key(declaration), declaration)
 

@@ -19,7 +19,7 @@ WARM_UP = 10  # trials left out of the growth
 
 
 def lasting_bytes() -> int:
-    """The RSS of this process, the agent and the zygote. A trial that is running holds its memory only until it ends."""
+    """The RSS of this process, the agent and the zygote. A running trial's memory does not last."""
     caller = psutil.Process()
     agents = caller.children()
     zygotes = [child for agent in agents for child in agent.children()]

@@ -17,7 +17,6 @@ import pytest
 import ebbtide
 from helpers import each, is_gone, wait_until
 
-
 LEAKY_SEARCH = """
     import ctypes, json, os, psutil, ebbtide
     caller = os.getpid()

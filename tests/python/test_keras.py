@@ -87,7 +87,9 @@ def test_scores_and_best_models_equal_keras_tuners(run_script):
             tuner.search(X, y, epochs=6, shuffle=False, batch_size=16, validation_data=(X[:9], y[:9] / 2), verbose=0)
             ranked = tuner.oracle.get_best_trials(2)
             assert any(trial.best_step < 5 for trial in ranked)
-            numbers = [[t.hyperparameters["rate"], t.score, t.best_step, t.metrics.get_last_value("mae")] for t in ranked]
+            numbers = [
+                [t.hyperparameters["rate"], t.score, t.best_step, t.metrics.get_last_value("mae")] for t in ranked
+            ]
             return numbers, [model.get_weights()[0] for model in tuner.get_best_models(2)]
 
         for ours, theirs in zip(outcome(kt, "ours"), outcome(keras_tuner, "theirs")):
@@ -119,7 +121,8 @@ def test_data_of_each_kind_settings_and_tensorboard(run_script):
                 return model.fit(*kinds[hp.Int("kind", 0, 2)], **kwargs)
 
         tuner = kt.GridSearch(EachKind(), "loss", workers=2)
-        tuner.search([(pd.DataFrame(X), pd.DataFrame(y)), (dataset,), (Batches(),)], callbacks=[keras.callbacks.TensorBoard("tb")])
+        kinds = [(pd.DataFrame(X), pd.DataFrame(y)), (dataset,), (Batches(),)]
+        tuner.search(kinds, callbacks=[keras.callbacks.TensorBoard("tb")])
         all_completed(tuner)
         np.testing.assert_allclose([trial.score for trial in trials(tuner)], [np.mean(y**2)] * 3, rtol=1e-5)
         logged = pathlib.Path("tb/0002/execution0")
@@ -149,7 +152,8 @@ def test_oversized_models_are_skipped_and_run_trial_can_be_overridden(run_script
                 return super().run_trial(trial, *args, **kwargs)
 
             def on_epoch_end(self, trial, model, epoch, logs=None):
-                print("epoch", epoch, type(model.optimizer).__name__, int(model.optimizer.iterations), os.getpid() != caller)
+                optimizer = model.optimizer
+                print("epoch", epoch, type(optimizer).__name__, int(optimizer.iterations), os.getpid() != caller)
 
         caller = os.getpid()
         tuner = Batched(sized, "mae", max_model_size=50, optimizer="sgd", max_consecutive_failed_trials=3)
@@ -293,7 +297,8 @@ def test_keras_tuners_projects_with_failures_are_taken_over_wherever_they_died(r
             assert completed(ours) >= completed(theirs)
             assert {trial.status for trial in trials(ours)} <= {"COMPLETED", "FAILED"}
             if kind == "Hyperband":
-                assert {t.hyperparameters["tuner/bracket"] for t in trials(ours) if t.hyperparameters["tuner/epochs"] == 9} == {0, 1, 2}
+                last = [t.hyperparameters for t in trials(ours) if t.hyperparameters["tuner/epochs"] == 9]
+                assert {hp["tuner/bracket"] for hp in last} == {0, 1, 2}
             else:
                 distinct = {(t.hyperparameters["a"], t.hyperparameters["b"]) for t in trials(ours)}
                 assert len(trials(ours)) == len(distinct) == options.get("max_trials", 40)
@@ -306,7 +311,8 @@ def test_the_frozen_project_of_format_1_gives_its_best_model(tmp_path, run_scrip
         tuner = kt.Hyperband(build, "loss", max_epochs=2, factor=2, project_name="project")
         assert len(trials(tuner)) == 5
         (best,), (model,) = tuner.oracle.get_best_trials(), tuner.get_best_models()
-        np.testing.assert_allclose(model.evaluate(X, y, verbose=0)[0], best.metrics.get_last_value("val_loss"), rtol=1e-5)
+        loss, _ = model.evaluate(X, y, verbose=0)
+        np.testing.assert_allclose(loss, best.metrics.get_last_value("val_loss"), rtol=1e-5)
     """))  # fmt: skip
 
 

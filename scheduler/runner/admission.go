@@ -6,7 +6,7 @@ import "ebbtide/internal/wire"
 type admission struct {
 	cores int
 	fixed int // the user's number of workers, or zero
-	// ramp doubles with each measurement, so that the first trials show their
+	// ramp doubles with each steady peak, so that the first trials show their
 	// size before all the cores are filled.
 	ramp       int
 	peak, room int64
@@ -40,9 +40,13 @@ func (a *admission) threads() int {
 	return max(1, a.cores/a.workers())
 }
 
+// observe takes a measurement of the running trials.
 func (a *admission) observe(load wire.Load) {
-	a.peak, a.ramp = max(a.peak, load.Peak), min(2*a.ramp, a.cores)
-	if load.Room != 0 {
-		a.room = load.Room
+	if a.room = load.Room; load.Peak <= a.peak+a.peak/10 {
+		a.trust(load.Peak)
 	}
+	a.peak = max(a.peak, load.Peak)
 }
+
+// trust takes a peak that has stopped growing.
+func (a *admission) trust(peak int64) { a.peak, a.ramp = max(a.peak, peak), min(2*a.ramp, a.cores) }

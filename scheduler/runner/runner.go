@@ -134,7 +134,7 @@ func (r *run) end(ctx context.Context, trial *conversation, exit wire.Exit) erro
 	if result.State == study.Interrupted {
 		r.admission.alone[trial.Number] = true
 	} else if exit.Killed != wire.MachineFull { // a trial that cannot run at all says nothing of the rest
-		r.admission.observe(wire.Load{Peak: exit.PeakMemory})
+		r.admission.trust(exit.PeakMemory)
 	}
 	if err := r.study.Tell(trial.Number, result); err != nil {
 		return err

@@ -270,15 +270,19 @@ def test_keras_tuners_projects_with_failures_are_taken_over_wherever_they_died(r
         class Died(BaseException):
             pass
 
+        def declare(hp):
+            return hp.Int("a", 0, 9), hp.Float("b", 0, 0.35, step=0.1)
+
         def tuner(library, kind, dies_at, **options):
             class BlackBox(getattr(library, kind)):
                 def run_trial(self, trial):
                     if library is keras_tuner and int(trial.trial_id) == dies_at:
                         raise Died
-                    a, b = trial.hyperparameters.Int("a", 0, 9), trial.hyperparameters.Float("b", 0, 0.35, step=0.1)
+                    a, b = declare(trial.hyperparameters)
                     return float("nan") if (a + round(10 * b)) % 6 == 0 else a // 3 + 1  # many ties
 
-            return BlackBox(project_name=f"{kind}{dies_at}", seed=3, max_consecutive_failed_trials=99, **options)
+            options["max_consecutive_failed_trials"] = 99
+            return BlackBox(declare, project_name=f"{kind}{dies_at}", seed=3, **options)
 
         def completed(tuner):
             found = [(t.hyperparameters.values, t.score) for t in trials(tuner) if t.status == "COMPLETED"]

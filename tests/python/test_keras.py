@@ -143,12 +143,12 @@ def test_oversized_models_are_skipped_and_run_trial_can_be_overridden(run_script
         def sized(hp):
             units = hp.Choice("units", [100, 200, 300, 400, 500, 2])
             model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(units), keras.layers.Dense(1)])
-            model.compile("adam", "mse", metrics=["mae"])
+            model.compile("adam", lambda a, b: keras.ops.abs(a - b), metrics=["mae"])
             return model
 
         class Batched(kt.GridSearch):
             def run_trial(self, trial, *args, **kwargs):
-                kwargs["batch_size"] = 32 * trial.hyperparameters.get("units")  # before build has declared it
+                kwargs["batch_size"] = 32 * trial.hyperparameters.values["units"]  # before build has declared it
                 return super().run_trial(trial, *args, **kwargs)
 
             def on_epoch_end(self, trial, model, epoch, logs=None):

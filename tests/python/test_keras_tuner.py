@@ -108,6 +108,7 @@ def test_given_hyperparameters_override_and_may_freeze_the_rest(tune):
     hp.Choice("rate", [10, 20])
     frozen = tune(score, kt.GridSearch, hyperparameters=hp, tune_new_entries=False)
     assert [trial.score for trial in frozen.oracle.trials.values()] == [14, 24]
+    assert frozen.get_best_hyperparameters()[0].values == {"rate": 10, "units": 4}
     assert len(tune(score, kt.GridSearch, hyperparameters=hp, overwrite=True).oracle.trials) == 18
     with pytest.raises(RuntimeError, match='"units" is not in hyperparameters'):
         tune(score, hyperparameters=hp, allow_new_entries=False, overwrite=True)

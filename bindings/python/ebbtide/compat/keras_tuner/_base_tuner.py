@@ -71,7 +71,7 @@ class BaseTuner:
     def search(self, *fit_args: Any, **fit_kwargs: Any) -> None:
         """Runs the search, or what is left of it. The arguments go to `run_trial`."""
         self.on_search_begin()
-        if self._overrides("on_trial_begin"):
+        if self._overrides("on_trial_begin") or self._overrides("run_trial"):  # which may read values before `build`
             self._find_space()
         fatal: list[type[Exception]] = []
 

@@ -16,9 +16,8 @@ class HyperParameters(native.HyperParameters):
         super().__init__(_unlinked)
         self._declarations: dict[str, Declaration] = {}
         self._unmet: list[list[dict[str, Any]]] = []  # scopes that were entered while inactive
-        # In a trial: whether the study tunes a declaration, and how to declare what `build` would.
+        # In a trial: whether the study tunes a declaration.
         self._tunes: Callable[[Declaration], bool] | None = None
-        self._declare_rest: Callable[[], None] | None = None
 
     @property
     def space(self) -> list[HyperParameter]:
@@ -31,16 +30,12 @@ class HyperParameters(native.HyperParameters):
 
     def conditional_scope(self, parent_name: str, parent_values: Any) -> Any:
         condition = self._condition(parent_name, parent_values)
-        if condition["name"] not in self.values and not self._named(condition["name"]):
-            self._look_for(condition["name"])
         if not self._hold(conditions := [*self._conditions, condition]):
             self._unmet.append(conditions)
         return super().conditional_scope(parent_name, parent_values)
 
     def get(self, name: str) -> Any:
         name = self._prefix + name
-        if name not in self.values and not self._named(name):
-            self._look_for(name)
         if name in self.values:
             return self.values[name]
         for declaration in self._named(name):  # known to the search, but never reached by this trial
@@ -94,16 +89,6 @@ class HyperParameters(native.HyperParameters):
 
     def _hold(self, conditions: list[dict[str, Any]] | None) -> bool:
         return all(self.values.get(condition["name"]) in condition["values"] for condition in conditions or ())
-
-    def _look_for(self, name: str) -> None:
-        """KerasTuner has built a model before any trial, so scripts read parameters that only `build` declares."""
-        declare_rest, self._declare_rest = self._declare_rest, None
-        if declare_rest and not name.startswith("tuner/"):
-            scopes, self._conditions, self._prefix = (self._conditions, self._prefix), [], ""
-            try:
-                declare_rest()
-            finally:
-                self._conditions, self._prefix = scopes
 
     def _resolve(self, declaration: Declaration) -> Any:
         """The first declaration of a name stands, which is how the tuner's `hyperparameters` override `build`."""

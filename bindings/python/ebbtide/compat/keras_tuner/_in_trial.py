@@ -61,6 +61,9 @@ def _run(tuner: "BaseTuner", source: native.Trial, args: tuple[Any, ...], kwargs
         source._details = {"fatal": kinds[0]}
         raise
     source._details = {"metrics": trial.metrics.get_config(), "best_step": trial.metrics.get_best_step(objective.name)}
+    if not oracle.tune_new_entries:  # the study knows only the values that it tunes
+        hp = trial.hyperparameters
+        source._details["values"] = {name: value for name, value in hp.values.items() if hp._named(name)}
     workspace.publish()
     return trial.metrics.get_best_value(objective.name)
 
@@ -69,11 +72,11 @@ def _link(tuner: "BaseTuner", trial: Trial, source: native.Trial) -> None:
     hp = trial.hyperparameters
     # Only the script's own declarations may reach the study, or a changed range would pass unseen.
     hp._declarations, hp._declare, hp._tunes = {}, source._link.declare, tuner.oracle._tunes
-    for declaration in tuner.oracle._preset.values():
+    early = tuner._found_space if tuner._overrides("run_trial") else None
+    for declaration in [*tuner.oracle._preset.values(), *(early or ())]:
         hp._resolve(declaration)
-    if hypermodel := tuner.hypermodel:
-        hypermodel.declare_hyperparameters(hp)
-        hp._declare_rest = lambda: hypermodel.build(hp)
+    if tuner.hypermodel:
+        tuner.hypermodel.declare_hyperparameters(hp)
 
 
 def space_finder(tuner: "BaseTuner") -> Callable[[native.Trial], float]:

@@ -133,12 +133,12 @@ class Tuner(BaseTuner):
             policy = keras.config.dtype_policy()
             keras.backend.clear_session(free_memory=False)
             keras.config.set_dtype_policy(policy)
-        hp._declare_rest = None
         model = self.hypermodel.build(hp)
         if not isinstance(model, keras.Model):
             raise FatalTypeError(f"build returned {model!r:.100}; it must return a Keras model")
         if overrides := {name: value for name in ("optimizer", "loss", "metrics") if (value := getattr(self, name))}:
-            own = keras.saving.deserialize_keras_object(model.get_compile_config() or {})
+            # get_compile_config would serialize these, which fails for a custom loss that is not registered.
+            own = model._compile_config.config if model.compiled else {}
             model.compile(**own | copy.deepcopy(overrides))
         size = sum(math.prod(weight.shape) for weight in model.trainable_weights) if model.built else 0
         if self.max_model_size and size > self.max_model_size:

@@ -114,7 +114,8 @@ class _Oracle:
         """Adds or replaces a trial, given the library's record."""
         hp = HyperParameters()
         hp._declarations = dict(self._space)
-        hp.values = record.get("params", {}) | self._schedule_values(record)
+        untuned = (record.get("details") or {}).get("values", {})
+        hp.values = untuned | record.get("params", {}) | self._schedule_values(record)
         trial = Trial(self._trial_id(record["number"]), hp, record)
         self.trials[trial.trial_id] = trial
         return trial

@@ -2,6 +2,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 
 	"ebbtide/internal/guard"
@@ -17,6 +18,9 @@ var (
 	fits       atomic.Uint64
 	collecting atomic.Bool
 )
+
+// A search's messages would gather in the same way; this lowers the 4 MB to 1.
+func init() { debug.SetGCPercent(25) }
 
 // tidy collects in the background now and then, starting with the first fit.
 func tidy() {

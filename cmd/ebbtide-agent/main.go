@@ -4,11 +4,13 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"ebbtide/scheduler/agent"
 )
 
 func main() {
+	debug.SetGCPercent(25) // by default 4 MB of garbage would gather, and look like growth
 	if err := agent.Main(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "ebbtide-agent:", err)
 		os.Exit(1)

@@ -17,8 +17,6 @@ from ._hyperparameters import HyperParameters
 from ._trial import Trial
 from .oracles import _Oracle
 
-_JOURNAL = "ebbtide.jsonl"
-
 
 class BaseTuner:
     """Runs `run_trial` in a process of its own for each trial, and the search and trial hooks in the caller."""
@@ -63,8 +61,7 @@ class BaseTuner:
         self._keep_checkpoints = keep_checkpoints
         self._found_space: list[dict[str, Any]] | None = None
         # A project that is in use can still be read, so it is opened only if it must be written.
-        journal = Path(self.project_dir, _JOURNAL)
-        if overwrite or not journal.exists() or not self._try_reload():
+        if overwrite or not self._try_reload():
             self._open(overwrite).close()
             self.reload()
 
@@ -176,7 +173,7 @@ class BaseTuner:
     def _try_reload(self) -> bool:
         try:
             self.reload()
-        except ValueError:  # it was stopped before it held a study
+        except ValueError:  # there is no study yet
             return False
         return True
 

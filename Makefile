@@ -4,7 +4,7 @@ NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python lint bench bench-keras lib native generate clean
+.PHONY: demo test test-go test-c test-python lint bench bench-scaling bench-keras lib native generate clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py
@@ -31,9 +31,12 @@ lint: .venv/installed-lint $(GOLANGCI)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Either variable would slow the peers' BLAS.
-bench: .venv/installed native
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/fits.py
+# ARGS chooses problems and solvers, as in ARGS='W1 W5 --solvers ebbtide skglm'. ARGS=--help lists them.
+bench: native build/peers/bench/installed build/peers/bench-adelie/installed build/peers/r/installed
+	$(BIN)/python benchmarks/fits.py $(ARGS)
+
+bench-scaling: native
+	$(BIN)/python benchmarks/scaling.py
 
 bench-keras: .venv/installed-test .venv/installed-keras native
 	$(BIN)/python benchmarks/tuners.py
@@ -61,6 +64,19 @@ clean:
 
 .venv/installed-%: .venv/installed
 	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+build/peers/%/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
+	$(@D)/bin/python -m pip install --quiet --group $*
+	touch $@
+
+build/peers/r/installed:
+	@command -v micromamba >/dev/null || { echo "make bench installs R and glmnet with micromamba, which is not on PATH;" \
+		"install it, or time the other solvers with: $(BIN)/python benchmarks/fits.py" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		r-base r-glmnet r-jsonlite r-doparallel
 	touch $@
 
 $(GOLANGCI):

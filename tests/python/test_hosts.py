@@ -9,8 +9,12 @@ import numpy as np
 
 import ebbtide
 
+# Left to itself, glibc keeps the loop's last X for reuse, and holds one more once any small object lands in that
+# hole: a step of 16 MB with or without a fit. With its mmap threshold fixed, RSS counts only what is still owned.
 LASSO_LOOP = """
-    import json, numpy as np, ebbtide
+    import ctypes, json, numpy as np, ebbtide
+    M_MMAP_THRESHOLD = -3
+    assert ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 4 << 20)
     rng = np.random.default_rng(0)
     live, rss, found, kept = [], [], [], []
     for _ in range({fits}):

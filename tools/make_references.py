@@ -217,8 +217,8 @@ def optimality(case: Record, table: Any) -> Record:
 def frozen(case: Record, in_r: Record) -> Record:
     table = pd.read_csv(FOLDER / case["dataset"])
     in_python = by_glum(case, table) if case["alpha"] else by_statsmodels(case, table)
-    # nnet's quasi-Newton method, and glmnet with a family object, stop short of the last digits.
-    python_leads = case["family"] == "multinomial" or (case["alpha"] and not case.get("standardize"))
+    # nnet's quasi-Newton method stops short of the last digits, and glum expands categories by itself.
+    python_leads = case["family"] == "multinomial" or (case["alpha"] and "categorical" in case)
     first, second = (in_python, in_r) if python_leads else (in_r, in_python)
 
     differences = {}

@@ -1,75 +1,59 @@
-"""Times fits beside scikit-learn's at equal accuracy. Arguments name the problems; the default is all."""
+"""Times fits beside other libraries' at equal accuracy. Prints a table, and progress on standard error."""
 
-import statistics
+import argparse
 import sys
+import tempfile
 import time
-import warnings
-from typing import Any
+from functools import partial
+from pathlib import Path
 
-import sklearn
-import sklearn.linear_model
-from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
-import ebbtide
-from problems import PROBLEMS, Problem
-
-ACCURACY = 1e-6  # of the objective, relative to the optimum
-ROUNDS, FITS_A_ROUND = 5, 3
-SETTLE_SECONDS = 0.3  # BLAS threads spin after their work, and would slow whoever ran next
+from accuracy import optimum_of
+from entrants import BUILD, ENTRANTS, Entrant
+from problems import PROBLEMS
+from race import Race
+from table import cell, describe, markdown
 
 
-def fitted(library: Any, problem: Problem, **options: Any) -> Any:
-    return getattr(library, problem.estimator)(problem.alpha, max_iter=100_000, **options).fit(problem.X, problem.y)
-
-
-def loosest(library: Any, problem: Problem, optimum: float, **options: Any) -> dict[str, Any] | None:
-    """The options with the loosest power-of-ten tolerance that reaches the accuracy."""
-    for exponent in range(1, 13):
-        options["tol"] = 10.0**-exponent
-        if problem.objective(fitted(library, problem, **options)) <= optimum * (1 + ACCURACY):
-            return options
-    return None
-
-
-def compare(name: str, problem: Problem) -> str:
-    peer = sklearn.linear_model
-    optimum = min(problem.objective(fitted(library, problem, tol=1e-10)) for library in (peer, ebbtide))
-    entrants = [(ebbtide, loosest(ebbtide, problem, optimum)), (peer, loosest(peer, problem, optimum))]
-    if problem.estimator == "Lasso" and problem.X.shape[0] > problem.X.shape[1]:
-        entrants.append((peer, loosest(peer, problem, optimum, precompute=True)))
-    if entrants[0][1] is None or entrants[1][1] is None:
-        return f"| {name} | a solver did not reach the accuracy |"
-
-    timings = []
-    for library, options in entrants:
-        if options is not None:
-            timings.append((library, options, list[float]()))
-    for _ in range(ROUNDS):  # taking turns spreads the machine's noise over all
-        for library, options, seconds in timings:
-            time.sleep(SETTLE_SECONDS)
-            for _ in range(FITS_A_ROUND):
-                started = time.perf_counter()
-                fitted(library, problem, **options)
-                seconds.append(time.perf_counter() - started)
-
-    (_, our_options, ours), *peers = timings
-    _, their_options, theirs = min(peers, key=lambda timing: min(timing[2]))
-    return (
-        f"| {name} | {cell(ours, our_options)} | {cell(theirs, their_options)} "
-        f"| {min(theirs) / min(ours):.1f} | {statistics.median(theirs) / statistics.median(ours):.1f} |"
-    )
-
-
-def cell(seconds: list[float], options: dict[str, Any]) -> str:
-    return f"{1e3 * min(seconds):.1f} ms (tol {options['tol']:.0e}{', Gram' if options.get('precompute') else ''})"
+def race_on(name: str, entrants: list[Entrant]) -> Race:
+    started = time.perf_counter()
+    problem = PROBLEMS[name][1]()
+    BUILD.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        folder = Path(directory)
+        problem.save(folder)
+        race = Race(folder, partial(optimum_of(name, problem, folder).is_reached, problem), entrants)
+        race.run()
+    print(f"{name}, after {time.perf_counter() - started:.0f} s:", file=sys.stderr)
+    for attempt in race.attempts:
+        print(f"  {cell(attempt):>10}  {describe(attempt)}", file=sys.stderr)
+    return race
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", ConvergenceWarning)  # accuracy is judged by the objective
-    print(f"| Problem | ebbtide | scikit-learn {sklearn.__version__} | Ratio of bests | Ratio of medians |")
-    print("|---|---|---|---|---|")
-    for name in sys.argv[1:] or PROBLEMS:
-        print(compare(name, PROBLEMS[name]()), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*", help=f"any of {', '.join(PROBLEMS)}; the default is all")
+    parser.add_argument("--solvers", nargs="+", choices=ENTRANTS, default=list(ENTRANTS))
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.problems if name not in PROBLEMS]:
+        parser.error(f"no problem named {unknown[0]}; choose from {', '.join(PROBLEMS)}")
+
+    entrants = []
+    for entrant in (entrant for solver in dict.fromkeys(arguments.solvers) for entrant in ENTRANTS[solver]):
+        if entrant.is_installed:
+            entrants.append(entrant)
+        else:
+            print(f"{entrant.name} is left out: `make bench` installs it", file=sys.stderr)
+
+    try:
+        with threadpool_limits(1):  # the judge's BLAS must not spin while a solver runs
+            races = {name: race_on(name, entrants) for name in arguments.problems or PROBLEMS}
+    finally:
+        for group in ENTRANTS.values():
+            for entrant in group:
+                entrant.stop()
+    print(markdown(races, entrants))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,53 @@
+"""adelie, without its early exit from a path. It has no gamma family, and its multinomial penalty is grouped."""
+
+from functools import partial
+from typing import Any
+
+import adelie
+
+from adapters import THREADS, Method, by_column, centred, cross_validated
+from problem import Answer, Problem
+
+QUIET = {"early_exit": False, "progress_bar": False, "max_iters": 10_000_000}
+
+
+def naive(problem: Problem, tol: float, threads: int) -> Answer:
+    X = by_column(problem)  # it takes C order too, but is slower for it
+    matrix = (adelie.matrix.sparse if problem.is_sparse else adelie.matrix.dense)(X, n_threads=threads)
+    state = adelie.grpnet(
+        matrix,
+        getattr(adelie.glm, problem.family)(problem.y),
+        alpha=problem.l1_ratio,
+        lmda_path=problem.alphas.astype(X.dtype),
+        intercept=problem.fit_intercept,
+        tol=tol,
+        irls_tol=tol,
+        n_threads=threads,
+        **QUIET,
+    )
+    return Answer(state.betas.toarray(), state.intercepts)
+
+
+def covariance(problem: Problem, tol: float) -> Any:
+    X, y = problem.X, problem.y
+    state = adelie.gaussian_cov(
+        adelie.matrix.dense((X.T @ X / len(y)).T, method="cov"),
+        y @ X / len(y),
+        alpha=problem.l1_ratio,
+        lmda_path=problem.alphas.astype(X.dtype),
+        tol=tol,
+        **QUIET,
+    )
+    return state.betas.toarray()
+
+
+def methods(problem: Problem) -> dict[str, Method]:
+    if problem.family in ("gamma", "multinomial"):
+        return {}
+    found: dict[str, Method] = {"naive": partial(naive, threads=1)}
+    if problem.family == "gaussian" and problem.is_tall:
+        found["covariance"] = centred(covariance, "K")
+    if problem.folds:
+        return {f"{name}, 2 jobs": cross_validated(method, THREADS) for name, method in found.items()}
+    found["naive, 2 threads"] = partial(naive, threads=THREADS)
+    return found

@@ -26,7 +26,7 @@ from problem import Answer
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
 SETTLE_SECONDS = 0.15  # BLAS threads spin after their work, and would slow whoever ran next
-LOAD_SECONDS = 300
+LOAD_SECONDS = 120
 
 
 class SolverError(Exception):

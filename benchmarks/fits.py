@@ -23,7 +23,7 @@ def race_on(name: str, entrants: list[Entrant]) -> Race:
     with tempfile.TemporaryDirectory(dir=BUILD) as directory:
         folder = Path(directory)
         problem.save(folder)
-        race = Race(folder, partial(optimum_of(name, problem, folder).is_reached, problem), entrants)
+        race = Race(folder, partial(optimum_of(name, problem, folder).is_reached, problem), entrants, problem.folds)
         race.run()
     print(f"{name}, after {time.perf_counter() - started:.0f} s:", file=sys.stderr)
     for attempt in race.attempts:

@@ -44,8 +44,11 @@ class Attempt:
 
 
 class Race:
-    def __init__(self, folder: Path, is_accurate: Callable[[Answer], bool], entrants: list[Entrant]) -> None:
+    def __init__(
+        self, folder: Path, is_accurate: Callable[[Answer], bool], entrants: list[Entrant], folds: int
+    ) -> None:
         self._folder, self._is_accurate = folder, is_accurate
+        self._first_cap = FIRST_CAP_SECONDS * max(folds, 1)
         self.attempts: list[Attempt] = []
         for entrant in entrants:
             try:
@@ -89,7 +92,10 @@ class Race:
             attempt.state = State.TOO_SLOW
             return
         is_first = attempt.exponent == attempt.entrant.first_exponent
-        cap = min(CAP_SECONDS, max(FIRST_CAP_SECONDS, 4 * attempt.seconds if limit == math.inf else limit))
+        cap = min(
+            CAP_SECONDS,
+            max(self._first_cap, 4 * attempt.seconds) if limit == math.inf else max(FIRST_CAP_SECONDS, limit),
+        )
         try:
             attempt.seconds, answer = attempt.entrant.run(self._folder, attempt.method, attempt.tol, cap)
         except TimeoutError:

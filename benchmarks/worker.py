@@ -19,6 +19,8 @@ import numpy as np
 from adapters import Method
 from problem import Problem
 
+WARMING_TOL = {"float64": 1e-5, "float32": 1e-1}  # tight enough to enter every loop, yet within reach
+
 
 def miniature(problem: Problem) -> Problem:
     """The same types and layout, so that a JIT compiles on it what the real problem will run."""
@@ -67,7 +69,7 @@ def main() -> None:
             methods: dict[str, Method] = adapter.methods(problem)
             for method in methods.values():
                 with contextlib.suppress(Exception):  # the real run reports it
-                    method(miniature(problem), 1e-5)
+                    method(miniature(problem), WARMING_TOL[problem.X.dtype.name])
             reply: dict[str, Any] = {"methods": list(methods), "version": importlib.metadata.version(sys.argv[2])}
         else:
             try:

@@ -1,5 +1,6 @@
 """adelie, without its early exit from a path. It has no gamma family, and its multinomial penalty is grouped."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -41,6 +42,14 @@ def covariance(problem: Problem, tol: float) -> Any:
     return state.betas.toarray()
 
 
+def by_a_path(problem: Problem, tol: float, method: Method) -> Answer:
+    """Approaches a single alpha from larger ones, which its screening is made for."""
+    if problem.is_path:
+        return method(problem, tol)
+    path = method(replace(problem, alphas=problem.alphas * [32, 16, 8, 4, 2, 1]), tol)
+    return Answer(path.coefs[5:], path.intercepts[5:])
+
+
 def methods(problem: Problem) -> dict[str, Method]:
     if problem.family in ("gamma", "multinomial"):
         return {}
@@ -48,6 +57,11 @@ def methods(problem: Problem) -> dict[str, Method]:
     if problem.family == "gaussian" and problem.is_tall:
         found["covariance"] = centred(covariance, "K")
     if problem.folds:
-        return {f"{name}, 2 jobs": cross_validated(method, THREADS) for name, method in found.items()}
+        return {
+            f"{name}, 2 jobs": cross_validated(partial(by_a_path, method=method), THREADS)
+            for name, method in found.items()
+        }
     found["naive, 2 threads"] = partial(naive, threads=THREADS)
+    if not problem.is_path and problem.l1_ratio > 0:
+        found["naive, 2 threads, by a path"] = partial(by_a_path, method=found["naive, 2 threads"])
     return found

@@ -77,7 +77,7 @@ def main() -> None:
             except Overtime:
                 reply = {"overtime": True}
             except Exception as error:
-                reply = {"error": f"{type(error).__name__}: {error}"}
+                reply = {"error": f"{type(error).__name__}: {error}".partition("\n")[0]}
         print(json.dumps(reply), file=replies)
 
 

@@ -54,7 +54,7 @@ def methods(problem: Problem) -> dict[str, Method]:
     if problem.family in ("gamma", "multinomial"):
         return {}
     found: dict[str, Method] = {"naive": partial(naive, threads=1)}
-    if problem.family == "gaussian" and problem.is_tall:
+    if problem.family == "gaussian" and problem.is_tall and problem.l1_ratio > 0:  # it raises on a ridge
         found["covariance"] = centred(covariance, "K")
     if problem.folds:
         return {

@@ -15,7 +15,7 @@ resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
 def solve(problem: Problem, tol: float) -> Answer:
     model = glum.GeneralizedLinearRegressor(
         family=problem.family,
-        alpha=list(problem.alphas) if problem.is_path else problem.alphas[0],
+        alpha=problem.alphas.tolist() if problem.is_path else float(problem.alphas[0]),
         alpha_search=problem.is_path,
         l1_ratio=problem.l1_ratio,
         fit_intercept=problem.fit_intercept,

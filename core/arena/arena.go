@@ -6,16 +6,19 @@
 //	residual := arena.Make[float64](scratch, rows)
 //
 // A slice from Make is invalid after Free. An Arena is for one goroutine at a
-// time; the slices may be shared.
+// time; the slices may be shared, and each goroutine may take a Child.
 package arena
 
 import (
 	"fmt"
 	"math"
+	"os"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"ebbtide/core/hostmem"
+	"ebbtide/core/internal/fault"
 	"ebbtide/internal/units"
 )
 
@@ -41,15 +44,45 @@ type Arena struct {
 	spare     []byte
 	size      int
 	unchecked int
+
+	budget   *budget // shared with its children; nil for no limit
+	parent   *Arena
+	mutex    sync.Mutex // of children
+	children map[*Arena]struct{}
+}
+
+type budget struct {
+	limit int64
+	used  atomic.Int64
 }
 
 // New returns an arena that holds nothing yet.
 func New() *Arena { return &Arena{} }
 
+// NewLimited returns an arena that, with its children, never holds more than
+// limit bytes. Zero is no limit.
+func NewLimited(limit int64) *Arena {
+	if limit == 0 {
+		return New()
+	}
+	return &Arena{budget: &budget{limit: limit}}
+}
+
+// Child returns an arena that can be freed early, and is freed with a at the latest.
+func (a *Arena) Child() *Arena { return &Arena{budget: a.budget, parent: a} }
+
+// Room returns the bytes that the limit still allows.
+func (a *Arena) Room() int {
+	if a.budget == nil {
+		return math.MaxInt
+	}
+	return int(a.budget.limit - a.budget.used.Load())
+}
+
 // Make returns n zeroed elements, aligned to 64 bytes. Like the built-in make,
 // it panics when it cannot: the value is an error that matches hostmem.ErrOutOfMemory.
 // Every entry point of this module recovers it and returns it.
-func Make[T ~float32 | ~float64 | ~int | ~bool](a *Arena, n int) []T {
+func Make[T ~float32 | ~float64 | ~int | ~int32 | ~bool](a *Arena, n int) []T {
 	if n == 0 {
 		return nil
 	}
@@ -66,14 +99,56 @@ func Make[T ~float32 | ~float64 | ~int | ~bool](a *Arena, n int) []T {
 
 // Free unmaps everything. The arena may be used again, or freed again.
 func (a *Arena) Free() {
+	for child := range a.children {
+		child.Free()
+	}
 	for _, mapping := range a.mappings {
 		unmap(mapping)
 	}
 	live.Add(-int64(a.size))
-	*a = Arena{mappings: a.mappings[:0]}
+	a.budget.release(a.size)
+	a.mappings, a.spare, a.size, a.unchecked = a.mappings[:0], nil, 0, 0
+	if a.parent != nil {
+		a.parent.mutex.Lock()
+		defer a.parent.mutex.Unlock()
+		delete(a.parent.children, a)
+	}
+}
+
+// attach lists an arena with its ancestors. Only those that hold something are listed.
+func (a *Arena) attach() {
+	for ; a.parent != nil; a = a.parent {
+		a.parent.mutex.Lock()
+		if a.parent.children == nil {
+			a.parent.children = map[*Arena]struct{}{}
+		}
+		a.parent.children[a] = struct{}{}
+		a.parent.mutex.Unlock()
+	}
+}
+
+func (b *budget) reserve(size int) error {
+	if b == nil {
+		return nil
+	}
+	if used := b.used.Add(int64(size)); used > b.limit {
+		b.release(size)
+		return fmt.Errorf("%w: this needs at least %s, and memory_limit is %s",
+			hostmem.ErrOutOfMemory, units.Bytes(used), units.Bytes(b.limit))
+	}
+	return nil
+}
+
+func (b *budget) release(size int) {
+	if b != nil {
+		b.used.Add(-int64(size))
+	}
 }
 
 func (a *Arena) take(size int) ([]byte, error) {
+	if err := fault.Allocation(); err != nil {
+		return nil, err
+	}
 	if size <= len(a.spare) {
 		block := a.spare[:size]
 		a.spare = a.spare[size:]
@@ -90,19 +165,16 @@ func (a *Arena) take(size int) ([]byte, error) {
 }
 
 func (a *Arena) grow(size int) ([]byte, error) {
-	// One huge page is cheaper to fault in than a hundred small ones.
-	if size <= smallPage && a.size == 0 {
-		size = smallPage
-	} else {
-		size = roundUp(size, hugePage)
-	}
-	if err := a.checkRoom(size); err != nil {
+	size = a.mappingSize(size)
+	if err := a.budget.reserve(size); err != nil {
 		return nil, err
 	}
-	mapping, err := mapZeroed(size)
+	mapping, err := a.mapIfRoom(size)
 	if err != nil {
-		return nil, fmt.Errorf("%w: mapping %s: %w", hostmem.ErrOutOfMemory, units.Bytes(int64(size)), err)
+		a.budget.release(size)
+		return nil, err
 	}
+	a.attach()
 	a.mappings = append(a.mappings, mapping)
 	a.size += size
 	for now := live.Add(int64(size)); ; {
@@ -110,6 +182,28 @@ func (a *Arena) grow(size int) ([]byte, error) {
 			return mapping, nil
 		}
 	}
+}
+
+func (a *Arena) mappingSize(size int) int {
+	switch {
+	case a.budget != nil: // a limit is not spent on slack
+		return roundUp(size, os.Getpagesize())
+	case size <= smallPage && a.size == 0:
+		return smallPage
+	default: // one huge page is cheaper to fault in than a hundred small ones
+		return roundUp(size, hugePage)
+	}
+}
+
+func (a *Arena) mapIfRoom(size int) ([]byte, error) {
+	if err := a.checkRoom(size); err != nil {
+		return nil, err
+	}
+	mapping, err := mapZeroed(size)
+	if err != nil {
+		return nil, fmt.Errorf("%w: mapping %s: %w", hostmem.ErrOutOfMemory, units.Bytes(int64(size)), err)
+	}
+	return mapping, nil
 }
 
 func (a *Arena) checkRoom(size int) error {

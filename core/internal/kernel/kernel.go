@@ -13,23 +13,29 @@ const TransposeRows = 16
 
 // set is one implementation of every kernel.
 type set struct {
-	name            string
-	panelWidth      int
-	rowMoments      func(x, shift, sum, squares []float64, w float64)
-	rowDot          func(x, shift, v []float64) float64
-	rowAxpy         func(x, shift, y []float64, a float64)
-	rowScale        func(x, shift, scale, dst []float64, a float64)
-	colMoments      func(x, w []float64, shift float64) (sum, squares float64)
-	colDot          func(x, v []float64, shift float64) float64
-	colAxpy         func(x, y []float64, shift, a float64)
-	colScale        func(x, scale, dst []float64, shift, a float64)
-	widen           func(x []float32, dst []float64)
-	narrow          func(x []float64, dst []float32)
-	dot32           func(x, v []float32) float32
-	axpy32          func(x, y []float32, a float32)
-	axpyDot32       func(x, y, v []float32, a float32) float32
-	transposeNarrow func(src []float64, dst []float32, srcStride, dstStride, cols int)
-	tile            func(a, b, c []float64, depth, stride int)
+	name              string
+	panelWidth        int
+	rowMoments        func(x, shift, sum, squares []float64, w float64)
+	rowDot            func(x, shift, v []float64) float64
+	rowAxpy           func(x, shift, y []float64, a float64)
+	rowScale          func(x, shift, scale, dst []float64, a float64)
+	rowDot4           func(x, x1, x2, x3, shift, v []float64) (s0, s1, s2, s3 float64)
+	rowAxpy4          func(x, x1, x2, x3, shift, y []float64, a0, a1, a2, a3 float64)
+	colMoments        func(x, w []float64, shift float64) (sum, squares float64)
+	colDot            func(x, v []float64, shift float64) float64
+	colAxpy           func(x, y []float64, shift, a float64)
+	colScale          func(x, scale, dst []float64, shift, a float64)
+	widen             func(x []float32, dst []float64)
+	narrow            func(x []float64, dst []float32)
+	dot32             func(x, v []float32) float32
+	axpy32            func(x, y []float32, a float32)
+	axpyDot32         func(x, y, v []float32, a float32) float32
+	weightedAxpyDot32 func(x, w, y, v []float32, a float32) float32
+	weightedAxpy32    func(x, w, y []float32, a float32)
+	weightedSquare32  func(x, w []float32) float32
+	dots32            func(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
+	transposeNarrow   func(src []float64, dst []float32, srcStride, dstStride, cols int)
+	tile              func(a, b, c []float64, depth, pitch, stride int)
 }
 
 var active = supported()[0]
@@ -53,6 +59,18 @@ func RowDot(x, shift, v []float64) float64 {
 // RowAxpy adds a * (x - shift) to y.
 func RowAxpy(x, shift, y []float64, a float64) {
 	active.rowAxpy(x, shift[:len(x)], y[:len(x)], a)
+}
+
+// RowDot4 is RowDot for four rows, which start stride apart in x. v sets the length.
+func RowDot4(x []float64, stride int, shift, v []float64) (s0, s1, s2, s3 float64) {
+	n := len(v)
+	return active.rowDot4(x[:n], x[stride:][:n], x[2*stride:][:n], x[3*stride:][:n], shift[:n], v)
+}
+
+// RowAxpy4 is RowAxpy for four such rows. y sets the length.
+func RowAxpy4(x []float64, stride int, shift, y, a []float64) {
+	n := len(y)
+	active.rowAxpy4(x[:n], x[stride:][:n], x[2*stride:][:n], x[3*stride:][:n], shift[:n], y, a[0], a[1], a[2], a[3])
 }
 
 // RowScale sets dst to (x - shift) * scale * a. dst may be x.
@@ -82,6 +100,13 @@ func Dot(x, v []float64) float64 { return ColDot(x, v, 0) }
 // Axpy adds a * x to y.
 func Axpy(x, y []float64, a float64) { ColAxpy(x, y, 0, a) }
 
+// Scale multiplies x by a.
+func Scale(x []float64, a float64) {
+	for i := range x {
+		x[i] *= a
+	}
+}
+
 // Widen converts x into dst.
 func Widen(x []float32, dst []float64) { active.widen(x, dst[:len(x)]) }
 
@@ -100,6 +125,40 @@ func AxpyDot32(x, y, v []float32, a float32) float32 {
 	return active.axpyDot32(x, y[:len(x)], v[:len(x)], a)
 }
 
+// WeightedAxpy32 adds a * w * x to y.
+func WeightedAxpy32(x, w, y []float32, a float32) {
+	active.weightedAxpy32(x, w[:len(x)], y[:len(x)], a)
+}
+
+// WeightedAxpyDot32 is WeightedAxpy32, and returns the sum of the new y * v. v must not be y.
+func WeightedAxpyDot32(x, w, y, v []float32, a float32) float32 {
+	return active.weightedAxpyDot32(x, w[:len(x)], y[:len(x)], v[:len(x)], a)
+}
+
+// WeightedSquare32 returns the sum of w*x*x.
+func WeightedSquare32(x, w []float32) float32 { return active.weightedSquare32(x, w[:len(x)]) }
+
+// Dots32 holds three vectors and four, and the products of the one lot with the other.
+type Dots32 struct {
+	Products [12]float32 // left i with right j is at 4*i + j
+
+	left   [3]*float32
+	right  [4]*float32
+	length int
+}
+
+// Reset sets the length of the vectors, which must be a multiple of 16. All are then to be set.
+func (d *Dots32) Reset(length int) { *d = Dots32{length: length &^ 15} }
+
+// SetLeft sets one of the three vectors.
+func (d *Dots32) SetLeft(i int, x []float32) { d.left[i] = &x[:d.length][0] }
+
+// SetRight sets one of the four vectors.
+func (d *Dots32) SetRight(j int, x []float32) { d.right[j] = &x[:d.length][0] }
+
+// Multiply fills Products.
+func (d *Dots32) Multiply() { active.dots32(&d.left, &d.right, &d.Products, d.length) }
+
 // TransposeNarrow rounds src[i*srcStride+j] into dst[j*dstStride+i], for i
 // below TransposeRows and j below cols.
 func TransposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols int) {
@@ -115,8 +174,11 @@ func TransposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols in
 }
 
 // Tile adds a'b to the square of side PanelWidth at c, whose rows are stride
-// apart. a and b each hold depth rows of PanelWidth values.
-func Tile(a, b, c []float64, depth, stride int) {
+// apart. a and b each hold depth rows of PanelWidth values, pitch apart.
+func Tile(a, b, c []float64, depth, pitch, stride int) {
 	width := active.panelWidth
-	active.tile(a[:depth*width], b[:depth*width], c[:(width-1)*stride+width], depth, stride)
+	if depth > 0 {
+		span := (depth-1)*pitch + width
+		active.tile(a[:span], b[:span], c[:(width-1)*stride+width], depth, pitch, stride)
+	}
 }

@@ -17,38 +17,38 @@ TEXT ·rowMomentsAVX2(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      (DX)(AX*8), Y10, Y10
-	VMULPD      Y8, Y10, Y11
-	VMOVUPD     (SI)(AX*8), Y12
-	VFMADD231PD Y10, Y11, Y12
-	VMOVUPD     Y12, (SI)(AX*8)
-	VADDPD      (BX)(AX*8), Y11, Y11
-	VMOVUPD     Y11, (BX)(AX*8)
-	VMOVUPD     32(CX)(AX*8), Y10
-	VSUBPD      32(DX)(AX*8), Y10, Y10
-	VMULPD      Y8, Y10, Y11
-	VMOVUPD     32(SI)(AX*8), Y12
-	VFMADD231PD Y10, Y11, Y12
-	VMOVUPD     Y12, 32(SI)(AX*8)
-	VADDPD      32(BX)(AX*8), Y11, Y11
-	VMOVUPD     Y11, 32(BX)(AX*8)
-	VMOVUPD     64(CX)(AX*8), Y10
-	VSUBPD      64(DX)(AX*8), Y10, Y10
-	VMULPD      Y8, Y10, Y11
-	VMOVUPD     64(SI)(AX*8), Y12
-	VFMADD231PD Y10, Y11, Y12
-	VMOVUPD     Y12, 64(SI)(AX*8)
-	VADDPD      64(BX)(AX*8), Y11, Y11
-	VMOVUPD     Y11, 64(BX)(AX*8)
-	VMOVUPD     96(CX)(AX*8), Y10
-	VSUBPD      96(DX)(AX*8), Y10, Y10
-	VMULPD      Y8, Y10, Y11
-	VMOVUPD     96(SI)(AX*8), Y12
-	VFMADD231PD Y10, Y11, Y12
-	VMOVUPD     Y12, 96(SI)(AX*8)
-	VADDPD      96(BX)(AX*8), Y11, Y11
-	VMOVUPD     Y11, 96(BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      (DX)(AX*8), Y12, Y12
+	VMULPD      Y8, Y12, Y13
+	VMOVUPD     (SI)(AX*8), Y14
+	VFMADD231PD Y12, Y13, Y14
+	VMOVUPD     Y14, (SI)(AX*8)
+	VADDPD      (BX)(AX*8), Y13, Y13
+	VMOVUPD     Y13, (BX)(AX*8)
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      32(DX)(AX*8), Y12, Y12
+	VMULPD      Y8, Y12, Y13
+	VMOVUPD     32(SI)(AX*8), Y14
+	VFMADD231PD Y12, Y13, Y14
+	VMOVUPD     Y14, 32(SI)(AX*8)
+	VADDPD      32(BX)(AX*8), Y13, Y13
+	VMOVUPD     Y13, 32(BX)(AX*8)
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      64(DX)(AX*8), Y12, Y12
+	VMULPD      Y8, Y12, Y13
+	VMOVUPD     64(SI)(AX*8), Y14
+	VFMADD231PD Y12, Y13, Y14
+	VMOVUPD     Y14, 64(SI)(AX*8)
+	VADDPD      64(BX)(AX*8), Y13, Y13
+	VMOVUPD     Y13, 64(BX)(AX*8)
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      96(DX)(AX*8), Y12, Y12
+	VMULPD      Y8, Y12, Y13
+	VMOVUPD     96(SI)(AX*8), Y14
+	VFMADD231PD Y12, Y13, Y14
+	VMOVUPD     Y14, 96(SI)(AX*8)
+	VADDPD      96(BX)(AX*8), Y13, Y13
+	VMOVUPD     Y13, 96(BX)(AX*8)
 	ADDQ        $0x00000010, AX
 
 unrolled_test:
@@ -59,14 +59,14 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      (DX)(AX*8), Y10, Y10
-	VMULPD      Y8, Y10, Y11
-	VMOVUPD     (SI)(AX*8), Y12
-	VFMADD231PD Y10, Y11, Y12
-	VMOVUPD     Y12, (SI)(AX*8)
-	VADDPD      (BX)(AX*8), Y11, Y11
-	VMOVUPD     Y11, (BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      (DX)(AX*8), Y12, Y12
+	VMULPD      Y8, Y12, Y13
+	VMOVUPD     (SI)(AX*8), Y14
+	VFMADD231PD Y12, Y13, Y14
+	VMOVUPD     Y14, (SI)(AX*8)
+	VADDPD      (BX)(AX*8), Y13, Y13
+	VMOVUPD     Y13, (BX)(AX*8)
 	ADDQ        $0x00000004, AX
 
 vectors_test:
@@ -76,14 +76,14 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      (DX)(AX*8), X10, X10
-	VMULSD      X8, X10, X11
-	VMOVSD      (SI)(AX*8), X12
-	VFMADD231SD X10, X11, X12
-	VMOVSD      X12, (SI)(AX*8)
-	VADDSD      (BX)(AX*8), X11, X11
-	VMOVSD      X11, (BX)(AX*8)
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      (DX)(AX*8), X12, X12
+	VMULSD      X8, X12, X13
+	VMOVSD      (SI)(AX*8), X14
+	VFMADD231SD X12, X13, X14
+	VMOVSD      X14, (SI)(AX*8)
+	VADDSD      (BX)(AX*8), X13, X13
+	VMOVSD      X13, (BX)(AX*8)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -109,18 +109,18 @@ TEXT ·rowDotAVX2(SB), NOSPLIT, $0-80
 	JMP    unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      (DX)(AX*8), Y10, Y10
-	VFMADD231PD (BX)(AX*8), Y10, Y0
-	VMOVUPD     32(CX)(AX*8), Y10
-	VSUBPD      32(DX)(AX*8), Y10, Y10
-	VFMADD231PD 32(BX)(AX*8), Y10, Y1
-	VMOVUPD     64(CX)(AX*8), Y10
-	VSUBPD      64(DX)(AX*8), Y10, Y10
-	VFMADD231PD 64(BX)(AX*8), Y10, Y2
-	VMOVUPD     96(CX)(AX*8), Y10
-	VSUBPD      96(DX)(AX*8), Y10, Y10
-	VFMADD231PD 96(BX)(AX*8), Y10, Y3
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      (DX)(AX*8), Y12, Y12
+	VFMADD231PD (BX)(AX*8), Y12, Y0
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      32(DX)(AX*8), Y12, Y12
+	VFMADD231PD 32(BX)(AX*8), Y12, Y1
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      64(DX)(AX*8), Y12, Y12
+	VFMADD231PD 64(BX)(AX*8), Y12, Y2
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      96(DX)(AX*8), Y12, Y12
+	VFMADD231PD 96(BX)(AX*8), Y12, Y3
 	ADDQ        $0x00000010, AX
 
 unrolled_test:
@@ -131,9 +131,9 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      (DX)(AX*8), Y10, Y10
-	VFMADD231PD (BX)(AX*8), Y10, Y0
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      (DX)(AX*8), Y12, Y12
+	VFMADD231PD (BX)(AX*8), Y12, Y0
 	ADDQ        $0x00000004, AX
 
 vectors_test:
@@ -142,17 +142,17 @@ vectors_test:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X10
-	VADDPD       X10, X0, X0
-	VUNPCKHPD    X0, X0, X10
-	VADDPD       X10, X0, X0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPD       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPD       X12, X0, X0
 	ANDQ         $-1, SI
 	JMP          elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      (DX)(AX*8), X10, X10
-	VFMADD231SD (BX)(AX*8), X10, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      (DX)(AX*8), X12, X12
+	VFMADD231SD (BX)(AX*8), X12, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -176,26 +176,26 @@ TEXT ·rowAxpyAVX2(SB), NOSPLIT, $0-80
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      (DX)(AX*8), Y10, Y10
-	VMOVUPD     (BX)(AX*8), Y12
-	VFMADD231PD Y8, Y10, Y12
-	VMOVUPD     Y12, (BX)(AX*8)
-	VMOVUPD     32(CX)(AX*8), Y10
-	VSUBPD      32(DX)(AX*8), Y10, Y10
-	VMOVUPD     32(BX)(AX*8), Y12
-	VFMADD231PD Y8, Y10, Y12
-	VMOVUPD     Y12, 32(BX)(AX*8)
-	VMOVUPD     64(CX)(AX*8), Y10
-	VSUBPD      64(DX)(AX*8), Y10, Y10
-	VMOVUPD     64(BX)(AX*8), Y12
-	VFMADD231PD Y8, Y10, Y12
-	VMOVUPD     Y12, 64(BX)(AX*8)
-	VMOVUPD     96(CX)(AX*8), Y10
-	VSUBPD      96(DX)(AX*8), Y10, Y10
-	VMOVUPD     96(BX)(AX*8), Y12
-	VFMADD231PD Y8, Y10, Y12
-	VMOVUPD     Y12, 96(BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      (DX)(AX*8), Y12, Y12
+	VMOVUPD     (BX)(AX*8), Y14
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     Y14, (BX)(AX*8)
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      32(DX)(AX*8), Y12, Y12
+	VMOVUPD     32(BX)(AX*8), Y14
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     Y14, 32(BX)(AX*8)
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      64(DX)(AX*8), Y12, Y12
+	VMOVUPD     64(BX)(AX*8), Y14
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     Y14, 64(BX)(AX*8)
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      96(DX)(AX*8), Y12, Y12
+	VMOVUPD     96(BX)(AX*8), Y14
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     Y14, 96(BX)(AX*8)
 	ADDQ        $0x00000010, AX
 
 unrolled_test:
@@ -206,11 +206,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      (DX)(AX*8), Y10, Y10
-	VMOVUPD     (BX)(AX*8), Y12
-	VFMADD231PD Y8, Y10, Y12
-	VMOVUPD     Y12, (BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      (DX)(AX*8), Y12, Y12
+	VMOVUPD     (BX)(AX*8), Y14
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     Y14, (BX)(AX*8)
 	ADDQ        $0x00000004, AX
 
 vectors_test:
@@ -220,11 +220,11 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      (DX)(AX*8), X10, X10
-	VMOVSD      (BX)(AX*8), X12
-	VFMADD231SD X8, X10, X12
-	VMOVSD      X12, (BX)(AX*8)
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      (DX)(AX*8), X12, X12
+	VMOVSD      (BX)(AX*8), X14
+	VFMADD231SD X8, X12, X14
+	VMOVSD      X14, (BX)(AX*8)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -248,26 +248,26 @@ TEXT ·rowScaleAVX2(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD (CX)(AX*8), Y10
-	VSUBPD  (DX)(AX*8), Y10, Y10
-	VMULPD  (BX)(AX*8), Y10, Y10
-	VMULPD  Y8, Y10, Y10
-	VMOVUPD Y10, (SI)(AX*8)
-	VMOVUPD 32(CX)(AX*8), Y10
-	VSUBPD  32(DX)(AX*8), Y10, Y10
-	VMULPD  32(BX)(AX*8), Y10, Y10
-	VMULPD  Y8, Y10, Y10
-	VMOVUPD Y10, 32(SI)(AX*8)
-	VMOVUPD 64(CX)(AX*8), Y10
-	VSUBPD  64(DX)(AX*8), Y10, Y10
-	VMULPD  64(BX)(AX*8), Y10, Y10
-	VMULPD  Y8, Y10, Y10
-	VMOVUPD Y10, 64(SI)(AX*8)
-	VMOVUPD 96(CX)(AX*8), Y10
-	VSUBPD  96(DX)(AX*8), Y10, Y10
-	VMULPD  96(BX)(AX*8), Y10, Y10
-	VMULPD  Y8, Y10, Y10
-	VMOVUPD Y10, 96(SI)(AX*8)
+	VMOVUPD (CX)(AX*8), Y12
+	VSUBPD  (DX)(AX*8), Y12, Y12
+	VMULPD  (BX)(AX*8), Y12, Y12
+	VMULPD  Y8, Y12, Y12
+	VMOVUPD Y12, (SI)(AX*8)
+	VMOVUPD 32(CX)(AX*8), Y12
+	VSUBPD  32(DX)(AX*8), Y12, Y12
+	VMULPD  32(BX)(AX*8), Y12, Y12
+	VMULPD  Y8, Y12, Y12
+	VMOVUPD Y12, 32(SI)(AX*8)
+	VMOVUPD 64(CX)(AX*8), Y12
+	VSUBPD  64(DX)(AX*8), Y12, Y12
+	VMULPD  64(BX)(AX*8), Y12, Y12
+	VMULPD  Y8, Y12, Y12
+	VMOVUPD Y12, 64(SI)(AX*8)
+	VMOVUPD 96(CX)(AX*8), Y12
+	VSUBPD  96(DX)(AX*8), Y12, Y12
+	VMULPD  96(BX)(AX*8), Y12, Y12
+	VMULPD  Y8, Y12, Y12
+	VMOVUPD Y12, 96(SI)(AX*8)
 	ADDQ    $0x00000010, AX
 
 unrolled_test:
@@ -278,11 +278,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD (CX)(AX*8), Y10
-	VSUBPD  (DX)(AX*8), Y10, Y10
-	VMULPD  (BX)(AX*8), Y10, Y10
-	VMULPD  Y8, Y10, Y10
-	VMOVUPD Y10, (SI)(AX*8)
+	VMOVUPD (CX)(AX*8), Y12
+	VSUBPD  (DX)(AX*8), Y12, Y12
+	VMULPD  (BX)(AX*8), Y12, Y12
+	VMULPD  Y8, Y12, Y12
+	VMOVUPD Y12, (SI)(AX*8)
 	ADDQ    $0x00000004, AX
 
 vectors_test:
@@ -292,15 +292,283 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD (CX)(AX*8), X10
-	VSUBSD (DX)(AX*8), X10, X10
-	VMULSD (BX)(AX*8), X10, X10
-	VMULSD X8, X10, X10
-	VMOVSD X10, (SI)(AX*8)
+	VMOVSD (CX)(AX*8), X12
+	VSUBSD (DX)(AX*8), X12, X12
+	VMULSD (BX)(AX*8), X12, X12
+	VMULSD X8, X12, X12
+	VMOVSD X12, (SI)(AX*8)
 	ADDQ   $0x00000001, AX
 
 elements_test:
 	CMPQ AX, DI
+	JLT  elements
+	VZEROUPPER
+	RET
+
+// func rowDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+// Requires: AVX, FMA3, SSE2
+TEXT ·rowDot4AVX2(SB), NOSPLIT, $0-176
+	MOVQ   x_base+0(FP), CX
+	MOVQ   x1_base+24(FP), DX
+	MOVQ   x2_base+48(FP), BX
+	MOVQ   x3_base+72(FP), SI
+	MOVQ   shift_base+96(FP), DI
+	MOVQ   v_base+120(FP), R8
+	MOVQ   x_len+8(FP), R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	XORQ   AX, AX
+	MOVQ   R9, R10
+	ANDQ   $-8, R10
+	JMP    unrolled_test
+
+unrolled:
+	VMOVUPD     (DI)(AX*8), Y13
+	VMOVUPD     (R8)(AX*8), Y14
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y0
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y2
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y4
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y6
+	VMOVUPD     32(DI)(AX*8), Y13
+	VMOVUPD     32(R8)(AX*8), Y14
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y1
+	VMOVUPD     32(DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y3
+	VMOVUPD     32(BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y5
+	VMOVUPD     32(SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y7
+	ADDQ        $0x00000008, AX
+
+unrolled_test:
+	CMPQ AX, R10
+	JLT  unrolled
+	MOVQ R9, R10
+	ANDQ $-4, R10
+	JMP  vectors_test
+
+vectors:
+	VMOVUPD     (DI)(AX*8), Y13
+	VMOVUPD     (R8)(AX*8), Y14
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y0
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y2
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y4
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y14, Y12, Y6
+	ADDQ        $0x00000004, AX
+
+vectors_test:
+	CMPQ         AX, R10
+	JLT          vectors
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPD       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPD       X12, X0, X0
+	VADDPD       Y3, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X12
+	VADDPD       X12, X2, X2
+	VUNPCKHPD    X2, X2, X12
+	VADDPD       X12, X2, X2
+	VADDPD       Y5, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X12
+	VADDPD       X12, X4, X4
+	VUNPCKHPD    X4, X4, X12
+	VADDPD       X12, X4, X4
+	VADDPD       Y7, Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X12
+	VADDPD       X12, X6, X6
+	VUNPCKHPD    X6, X6, X12
+	VADDPD       X12, X6, X6
+	ANDQ         $-1, R9
+	JMP          elements_test
+
+elements:
+	VMOVSD      (DI)(AX*8), X13
+	VMOVSD      (R8)(AX*8), X14
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X0
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X2
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X4
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X6
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, R9
+	JLT   elements
+	VZEROUPPER
+	MOVSD X0, s0+144(FP)
+	MOVSD X2, s1+152(FP)
+	MOVSD X4, s2+160(FP)
+	MOVSD X6, s3+168(FP)
+	RET
+
+// func rowAxpy4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
+// Requires: AVX, FMA3
+TEXT ·rowAxpy4AVX2(SB), NOSPLIT, $0-176
+	MOVQ         x_base+0(FP), CX
+	MOVQ         x1_base+24(FP), DX
+	MOVQ         x2_base+48(FP), BX
+	MOVQ         x3_base+72(FP), SI
+	MOVQ         shift_base+96(FP), DI
+	MOVQ         y_base+120(FP), R8
+	MOVQ         x_len+8(FP), R9
+	VBROADCASTSD a0+144(FP), Y8
+	VBROADCASTSD a1+152(FP), Y9
+	VBROADCASTSD a2+160(FP), Y10
+	VBROADCASTSD a3+168(FP), Y11
+	XORQ         AX, AX
+	MOVQ         R9, R10
+	ANDQ         $-16, R10
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPD     (DI)(AX*8), Y13
+	VMOVUPD     (R8)(AX*8), Y14
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, (R8)(AX*8)
+	VMOVUPD     32(DI)(AX*8), Y13
+	VMOVUPD     32(R8)(AX*8), Y14
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     32(DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     32(BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     32(SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, 32(R8)(AX*8)
+	VMOVUPD     64(DI)(AX*8), Y13
+	VMOVUPD     64(R8)(AX*8), Y14
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     64(DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     64(BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     64(SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, 64(R8)(AX*8)
+	VMOVUPD     96(DI)(AX*8), Y13
+	VMOVUPD     96(R8)(AX*8), Y14
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     96(DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     96(BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     96(SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, 96(R8)(AX*8)
+	ADDQ        $0x00000010, AX
+
+unrolled_test:
+	CMPQ AX, R10
+	JLT  unrolled
+	MOVQ R9, R10
+	ANDQ $-4, R10
+	JMP  vectors_test
+
+vectors:
+	VMOVUPD     (DI)(AX*8), Y13
+	VMOVUPD     (R8)(AX*8), Y14
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, (R8)(AX*8)
+	ADDQ        $0x00000004, AX
+
+vectors_test:
+	CMPQ AX, R10
+	JLT  vectors
+	ANDQ $-1, R9
+	JMP  elements_test
+
+elements:
+	VMOVSD      (DI)(AX*8), X13
+	VMOVSD      (R8)(AX*8), X14
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X8, X12, X14
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X9, X12, X14
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X10, X12, X14
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X11, X12, X14
+	VMOVSD      X14, (R8)(AX*8)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ AX, R9
 	JLT  elements
 	VZEROUPPER
 	RET
@@ -326,26 +594,26 @@ TEXT ·colMomentsAVX2(SB), NOSPLIT, $0-72
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMULPD      (DX)(AX*8), Y10, Y11
-	VADDPD      Y11, Y0, Y0
-	VFMADD231PD Y10, Y11, Y4
-	VMOVUPD     32(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMULPD      32(DX)(AX*8), Y10, Y11
-	VADDPD      Y11, Y1, Y1
-	VFMADD231PD Y10, Y11, Y5
-	VMOVUPD     64(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMULPD      64(DX)(AX*8), Y10, Y11
-	VADDPD      Y11, Y2, Y2
-	VFMADD231PD Y10, Y11, Y6
-	VMOVUPD     96(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMULPD      96(DX)(AX*8), Y10, Y11
-	VADDPD      Y11, Y3, Y3
-	VFMADD231PD Y10, Y11, Y7
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMULPD      (DX)(AX*8), Y12, Y13
+	VADDPD      Y13, Y0, Y0
+	VFMADD231PD Y12, Y13, Y4
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMULPD      32(DX)(AX*8), Y12, Y13
+	VADDPD      Y13, Y1, Y1
+	VFMADD231PD Y12, Y13, Y5
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMULPD      64(DX)(AX*8), Y12, Y13
+	VADDPD      Y13, Y2, Y2
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMULPD      96(DX)(AX*8), Y12, Y13
+	VADDPD      Y13, Y3, Y3
+	VFMADD231PD Y12, Y13, Y7
 	ADDQ        $0x00000010, AX
 
 unrolled_test:
@@ -356,11 +624,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMULPD      (DX)(AX*8), Y10, Y11
-	VADDPD      Y11, Y0, Y0
-	VFMADD231PD Y10, Y11, Y4
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMULPD      (DX)(AX*8), Y12, Y13
+	VADDPD      Y13, Y0, Y0
+	VFMADD231PD Y12, Y13, Y4
 	ADDQ        $0x00000004, AX
 
 vectors_test:
@@ -369,26 +637,26 @@ vectors_test:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X10
-	VADDPD       X10, X0, X0
-	VUNPCKHPD    X0, X0, X10
-	VADDPD       X10, X0, X0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPD       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPD       X12, X0, X0
 	VADDPD       Y5, Y4, Y4
 	VADDPD       Y6, Y4, Y4
 	VADDPD       Y7, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X10
-	VADDPD       X10, X4, X4
-	VUNPCKHPD    X4, X4, X10
-	VADDPD       X10, X4, X4
+	VEXTRACTF128 $0x01, Y4, X12
+	VADDPD       X12, X4, X4
+	VUNPCKHPD    X4, X4, X12
+	VADDPD       X12, X4, X4
 	ANDQ         $-1, BX
 	JMP          elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      X8, X10, X10
-	VMULSD      (DX)(AX*8), X10, X11
-	VADDSD      X11, X0, X0
-	VFMADD231SD X10, X11, X4
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X8, X12, X12
+	VMULSD      (DX)(AX*8), X12, X13
+	VADDSD      X13, X0, X0
+	VFMADD231SD X12, X13, X4
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -416,18 +684,18 @@ TEXT ·colDotAVX2(SB), NOSPLIT, $0-64
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VFMADD231PD (DX)(AX*8), Y10, Y0
-	VMOVUPD     32(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VFMADD231PD 32(DX)(AX*8), Y10, Y1
-	VMOVUPD     64(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VFMADD231PD 64(DX)(AX*8), Y10, Y2
-	VMOVUPD     96(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VFMADD231PD 96(DX)(AX*8), Y10, Y3
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VFMADD231PD (DX)(AX*8), Y12, Y0
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VFMADD231PD 32(DX)(AX*8), Y12, Y1
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VFMADD231PD 64(DX)(AX*8), Y12, Y2
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VFMADD231PD 96(DX)(AX*8), Y12, Y3
 	ADDQ        $0x00000010, AX
 
 unrolled_test:
@@ -438,9 +706,9 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VFMADD231PD (DX)(AX*8), Y10, Y0
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VFMADD231PD (DX)(AX*8), Y12, Y0
 	ADDQ        $0x00000004, AX
 
 vectors_test:
@@ -449,17 +717,17 @@ vectors_test:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X10
-	VADDPD       X10, X0, X0
-	VUNPCKHPD    X0, X0, X10
-	VADDPD       X10, X0, X0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPD       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPD       X12, X0, X0
 	ANDQ         $-1, BX
 	JMP          elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      X8, X10, X10
-	VFMADD231SD (DX)(AX*8), X10, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X8, X12, X12
+	VFMADD231SD (DX)(AX*8), X12, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -483,26 +751,26 @@ TEXT ·colAxpyAVX2(SB), NOSPLIT, $0-64
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMOVUPD     (DX)(AX*8), Y12
-	VFMADD231PD Y9, Y10, Y12
-	VMOVUPD     Y12, (DX)(AX*8)
-	VMOVUPD     32(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMOVUPD     32(DX)(AX*8), Y12
-	VFMADD231PD Y9, Y10, Y12
-	VMOVUPD     Y12, 32(DX)(AX*8)
-	VMOVUPD     64(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMOVUPD     64(DX)(AX*8), Y12
-	VFMADD231PD Y9, Y10, Y12
-	VMOVUPD     Y12, 64(DX)(AX*8)
-	VMOVUPD     96(CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMOVUPD     96(DX)(AX*8), Y12
-	VFMADD231PD Y9, Y10, Y12
-	VMOVUPD     Y12, 96(DX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMOVUPD     (DX)(AX*8), Y14
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     Y14, (DX)(AX*8)
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMOVUPD     32(DX)(AX*8), Y14
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     Y14, 32(DX)(AX*8)
+	VMOVUPD     64(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMOVUPD     64(DX)(AX*8), Y14
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     Y14, 64(DX)(AX*8)
+	VMOVUPD     96(CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMOVUPD     96(DX)(AX*8), Y14
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     Y14, 96(DX)(AX*8)
 	ADDQ        $0x00000010, AX
 
 unrolled_test:
@@ -513,11 +781,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Y10
-	VSUBPD      Y8, Y10, Y10
-	VMOVUPD     (DX)(AX*8), Y12
-	VFMADD231PD Y9, Y10, Y12
-	VMOVUPD     Y12, (DX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y8, Y12, Y12
+	VMOVUPD     (DX)(AX*8), Y14
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     Y14, (DX)(AX*8)
 	ADDQ        $0x00000004, AX
 
 vectors_test:
@@ -527,11 +795,11 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      X8, X10, X10
-	VMOVSD      (DX)(AX*8), X12
-	VFMADD231SD X9, X10, X12
-	VMOVSD      X12, (DX)(AX*8)
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X8, X12, X12
+	VMOVSD      (DX)(AX*8), X14
+	VFMADD231SD X9, X12, X14
+	VMOVSD      X14, (DX)(AX*8)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -555,26 +823,26 @@ TEXT ·colScaleAVX2(SB), NOSPLIT, $0-88
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD (CX)(AX*8), Y10
-	VSUBPD  Y8, Y10, Y10
-	VMULPD  (DX)(AX*8), Y10, Y10
-	VMULPD  Y9, Y10, Y10
-	VMOVUPD Y10, (BX)(AX*8)
-	VMOVUPD 32(CX)(AX*8), Y10
-	VSUBPD  Y8, Y10, Y10
-	VMULPD  32(DX)(AX*8), Y10, Y10
-	VMULPD  Y9, Y10, Y10
-	VMOVUPD Y10, 32(BX)(AX*8)
-	VMOVUPD 64(CX)(AX*8), Y10
-	VSUBPD  Y8, Y10, Y10
-	VMULPD  64(DX)(AX*8), Y10, Y10
-	VMULPD  Y9, Y10, Y10
-	VMOVUPD Y10, 64(BX)(AX*8)
-	VMOVUPD 96(CX)(AX*8), Y10
-	VSUBPD  Y8, Y10, Y10
-	VMULPD  96(DX)(AX*8), Y10, Y10
-	VMULPD  Y9, Y10, Y10
-	VMOVUPD Y10, 96(BX)(AX*8)
+	VMOVUPD (CX)(AX*8), Y12
+	VSUBPD  Y8, Y12, Y12
+	VMULPD  (DX)(AX*8), Y12, Y12
+	VMULPD  Y9, Y12, Y12
+	VMOVUPD Y12, (BX)(AX*8)
+	VMOVUPD 32(CX)(AX*8), Y12
+	VSUBPD  Y8, Y12, Y12
+	VMULPD  32(DX)(AX*8), Y12, Y12
+	VMULPD  Y9, Y12, Y12
+	VMOVUPD Y12, 32(BX)(AX*8)
+	VMOVUPD 64(CX)(AX*8), Y12
+	VSUBPD  Y8, Y12, Y12
+	VMULPD  64(DX)(AX*8), Y12, Y12
+	VMULPD  Y9, Y12, Y12
+	VMOVUPD Y12, 64(BX)(AX*8)
+	VMOVUPD 96(CX)(AX*8), Y12
+	VSUBPD  Y8, Y12, Y12
+	VMULPD  96(DX)(AX*8), Y12, Y12
+	VMULPD  Y9, Y12, Y12
+	VMOVUPD Y12, 96(BX)(AX*8)
 	ADDQ    $0x00000010, AX
 
 unrolled_test:
@@ -585,11 +853,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD (CX)(AX*8), Y10
-	VSUBPD  Y8, Y10, Y10
-	VMULPD  (DX)(AX*8), Y10, Y10
-	VMULPD  Y9, Y10, Y10
-	VMOVUPD Y10, (BX)(AX*8)
+	VMOVUPD (CX)(AX*8), Y12
+	VSUBPD  Y8, Y12, Y12
+	VMULPD  (DX)(AX*8), Y12, Y12
+	VMULPD  Y9, Y12, Y12
+	VMOVUPD Y12, (BX)(AX*8)
 	ADDQ    $0x00000004, AX
 
 vectors_test:
@@ -599,11 +867,11 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD (CX)(AX*8), X10
-	VSUBSD X8, X10, X10
-	VMULSD (DX)(AX*8), X10, X10
-	VMULSD X9, X10, X10
-	VMOVSD X10, (BX)(AX*8)
+	VMOVSD (CX)(AX*8), X12
+	VSUBSD X8, X12, X12
+	VMULSD (DX)(AX*8), X12, X12
+	VMULSD X9, X12, X12
+	VMOVSD X12, (BX)(AX*8)
 	ADDQ   $0x00000001, AX
 
 elements_test:
@@ -624,14 +892,14 @@ TEXT ·widenAVX2(SB), NOSPLIT, $0-48
 	JMP  unrolled_test
 
 unrolled:
-	VCVTPS2PD (CX)(AX*4), Y10
-	VMOVUPD   Y10, (DX)(AX*8)
-	VCVTPS2PD 16(CX)(AX*4), Y10
-	VMOVUPD   Y10, 32(DX)(AX*8)
-	VCVTPS2PD 32(CX)(AX*4), Y10
-	VMOVUPD   Y10, 64(DX)(AX*8)
-	VCVTPS2PD 48(CX)(AX*4), Y10
-	VMOVUPD   Y10, 96(DX)(AX*8)
+	VCVTPS2PD (CX)(AX*4), Y12
+	VMOVUPD   Y12, (DX)(AX*8)
+	VCVTPS2PD 16(CX)(AX*4), Y12
+	VMOVUPD   Y12, 32(DX)(AX*8)
+	VCVTPS2PD 32(CX)(AX*4), Y12
+	VMOVUPD   Y12, 64(DX)(AX*8)
+	VCVTPS2PD 48(CX)(AX*4), Y12
+	VMOVUPD   Y12, 96(DX)(AX*8)
 	ADDQ      $0x00000010, AX
 
 unrolled_test:
@@ -642,8 +910,8 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VCVTPS2PD (CX)(AX*4), Y10
-	VMOVUPD   Y10, (DX)(AX*8)
+	VCVTPS2PD (CX)(AX*4), Y12
+	VMOVUPD   Y12, (DX)(AX*8)
 	ADDQ      $0x00000004, AX
 
 vectors_test:
@@ -653,9 +921,9 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSS    (CX)(AX*4), X10
-	VCVTSS2SD X10, X10, X10
-	VMOVSD    X10, (DX)(AX*8)
+	VMOVSS    (CX)(AX*4), X12
+	VCVTSS2SD X12, X12, X12
+	VMOVSD    X12, (DX)(AX*8)
 	ADDQ      $0x00000001, AX
 
 elements_test:
@@ -676,14 +944,14 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-48
 	JMP  unrolled_test
 
 unrolled:
-	VCVTPD2PSY (CX)(AX*8), X10
-	VMOVUPS    X10, (DX)(AX*4)
-	VCVTPD2PSY 32(CX)(AX*8), X10
-	VMOVUPS    X10, 16(DX)(AX*4)
-	VCVTPD2PSY 64(CX)(AX*8), X10
-	VMOVUPS    X10, 32(DX)(AX*4)
-	VCVTPD2PSY 96(CX)(AX*8), X10
-	VMOVUPS    X10, 48(DX)(AX*4)
+	VCVTPD2PSY (CX)(AX*8), X12
+	VMOVUPS    X12, (DX)(AX*4)
+	VCVTPD2PSY 32(CX)(AX*8), X12
+	VMOVUPS    X12, 16(DX)(AX*4)
+	VCVTPD2PSY 64(CX)(AX*8), X12
+	VMOVUPS    X12, 32(DX)(AX*4)
+	VCVTPD2PSY 96(CX)(AX*8), X12
+	VMOVUPS    X12, 48(DX)(AX*4)
 	ADDQ       $0x00000010, AX
 
 unrolled_test:
@@ -694,8 +962,8 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VCVTPD2PSY (CX)(AX*8), X10
-	VMOVUPS    X10, (DX)(AX*4)
+	VCVTPD2PSY (CX)(AX*8), X12
+	VMOVUPS    X12, (DX)(AX*4)
 	ADDQ       $0x00000004, AX
 
 vectors_test:
@@ -705,9 +973,9 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD    (CX)(AX*8), X10
-	VCVTSD2SS X10, X10, X10
-	VMOVSS    X10, (DX)(AX*4)
+	VMOVSD    (CX)(AX*8), X12
+	VCVTSD2SS X12, X12, X12
+	VMOVSS    X12, (DX)(AX*4)
 	ADDQ      $0x00000001, AX
 
 elements_test:
@@ -732,14 +1000,14 @@ TEXT ·dot32AVX2(SB), NOSPLIT, $0-52
 	JMP    unrolled_test
 
 unrolled:
-	VMOVUPS     (CX)(AX*4), Y10
-	VFMADD231PS (DX)(AX*4), Y10, Y0
-	VMOVUPS     32(CX)(AX*4), Y10
-	VFMADD231PS 32(DX)(AX*4), Y10, Y1
-	VMOVUPS     64(CX)(AX*4), Y10
-	VFMADD231PS 64(DX)(AX*4), Y10, Y2
-	VMOVUPS     96(CX)(AX*4), Y10
-	VFMADD231PS 96(DX)(AX*4), Y10, Y3
+	VMOVUPS     (CX)(AX*4), Y12
+	VFMADD231PS (DX)(AX*4), Y12, Y0
+	VMOVUPS     32(CX)(AX*4), Y12
+	VFMADD231PS 32(DX)(AX*4), Y12, Y1
+	VMOVUPS     64(CX)(AX*4), Y12
+	VFMADD231PS 64(DX)(AX*4), Y12, Y2
+	VMOVUPS     96(CX)(AX*4), Y12
+	VFMADD231PS 96(DX)(AX*4), Y12, Y3
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -750,8 +1018,8 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPS     (CX)(AX*4), Y10
-	VFMADD231PS (DX)(AX*4), Y10, Y0
+	VMOVUPS     (CX)(AX*4), Y12
+	VFMADD231PS (DX)(AX*4), Y12, Y0
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -760,18 +1028,18 @@ vectors_test:
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X10
-	VADDPS       X10, X0, X0
-	VUNPCKHPD    X0, X0, X10
-	VADDPS       X10, X0, X0
-	VMOVSHDUP    X0, X10
-	VADDPS       X10, X0, X0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPS       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPS       X12, X0, X0
+	VMOVSHDUP    X0, X12
+	VADDPS       X12, X0, X0
 	ANDQ         $-1, BX
 	JMP          elements_test
 
 elements:
-	VMOVSS      (CX)(AX*4), X10
-	VFMADD231SS (DX)(AX*4), X10, X0
+	VMOVSS      (CX)(AX*4), X12
+	VFMADD231SS (DX)(AX*4), X12, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -794,18 +1062,18 @@ TEXT ·axpy32AVX2(SB), NOSPLIT, $0-52
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPS     (DX)(AX*4), Y12
-	VFMADD231PS (CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, (DX)(AX*4)
-	VMOVUPS     32(DX)(AX*4), Y12
-	VFMADD231PS 32(CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, 32(DX)(AX*4)
-	VMOVUPS     64(DX)(AX*4), Y12
-	VFMADD231PS 64(CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, 64(DX)(AX*4)
-	VMOVUPS     96(DX)(AX*4), Y12
-	VFMADD231PS 96(CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, 96(DX)(AX*4)
+	VMOVUPS     (DX)(AX*4), Y14
+	VFMADD231PS (CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, (DX)(AX*4)
+	VMOVUPS     32(DX)(AX*4), Y14
+	VFMADD231PS 32(CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, 32(DX)(AX*4)
+	VMOVUPS     64(DX)(AX*4), Y14
+	VFMADD231PS 64(CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, 64(DX)(AX*4)
+	VMOVUPS     96(DX)(AX*4), Y14
+	VFMADD231PS 96(CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, 96(DX)(AX*4)
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -816,9 +1084,9 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPS     (DX)(AX*4), Y12
-	VFMADD231PS (CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, (DX)(AX*4)
+	VMOVUPS     (DX)(AX*4), Y14
+	VFMADD231PS (CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, (DX)(AX*4)
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -828,9 +1096,9 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSS      (DX)(AX*4), X12
-	VFMADD231SS (CX)(AX*4), X8, X12
-	VMOVSS      X12, (DX)(AX*4)
+	VMOVSS      (DX)(AX*4), X14
+	VFMADD231SS (CX)(AX*4), X8, X14
+	VMOVSS      X14, (DX)(AX*4)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -857,22 +1125,22 @@ TEXT ·axpyDot32AVX2(SB), NOSPLIT, $0-84
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPS     (DX)(AX*4), Y12
-	VFMADD231PS (CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, (DX)(AX*4)
-	VFMADD231PS (BX)(AX*4), Y12, Y0
-	VMOVUPS     32(DX)(AX*4), Y12
-	VFMADD231PS 32(CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, 32(DX)(AX*4)
-	VFMADD231PS 32(BX)(AX*4), Y12, Y1
-	VMOVUPS     64(DX)(AX*4), Y12
-	VFMADD231PS 64(CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, 64(DX)(AX*4)
-	VFMADD231PS 64(BX)(AX*4), Y12, Y2
-	VMOVUPS     96(DX)(AX*4), Y12
-	VFMADD231PS 96(CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, 96(DX)(AX*4)
-	VFMADD231PS 96(BX)(AX*4), Y12, Y3
+	VMOVUPS     (DX)(AX*4), Y14
+	VFMADD231PS (CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, (DX)(AX*4)
+	VFMADD231PS (BX)(AX*4), Y14, Y0
+	VMOVUPS     32(DX)(AX*4), Y14
+	VFMADD231PS 32(CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, 32(DX)(AX*4)
+	VFMADD231PS 32(BX)(AX*4), Y14, Y1
+	VMOVUPS     64(DX)(AX*4), Y14
+	VFMADD231PS 64(CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, 64(DX)(AX*4)
+	VFMADD231PS 64(BX)(AX*4), Y14, Y2
+	VMOVUPS     96(DX)(AX*4), Y14
+	VFMADD231PS 96(CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, 96(DX)(AX*4)
+	VFMADD231PS 96(BX)(AX*4), Y14, Y3
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -883,10 +1151,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPS     (DX)(AX*4), Y12
-	VFMADD231PS (CX)(AX*4), Y8, Y12
-	VMOVUPS     Y12, (DX)(AX*4)
-	VFMADD231PS (BX)(AX*4), Y12, Y0
+	VMOVUPS     (DX)(AX*4), Y14
+	VFMADD231PS (CX)(AX*4), Y8, Y14
+	VMOVUPS     Y14, (DX)(AX*4)
+	VFMADD231PS (BX)(AX*4), Y14, Y0
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -895,20 +1163,20 @@ vectors_test:
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X10
-	VADDPS       X10, X0, X0
-	VUNPCKHPD    X0, X0, X10
-	VADDPS       X10, X0, X0
-	VMOVSHDUP    X0, X10
-	VADDPS       X10, X0, X0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPS       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPS       X12, X0, X0
+	VMOVSHDUP    X0, X12
+	VADDPS       X12, X0, X0
 	ANDQ         $-1, SI
 	JMP          elements_test
 
 elements:
-	VMOVSS      (DX)(AX*4), X12
-	VFMADD231SS (CX)(AX*4), X8, X12
-	VMOVSS      X12, (DX)(AX*4)
-	VFMADD231SS (BX)(AX*4), X12, X0
+	VMOVSS      (DX)(AX*4), X14
+	VFMADD231SS (CX)(AX*4), X8, X14
+	VMOVSS      X14, (DX)(AX*4)
+	VFMADD231SS (BX)(AX*4), X14, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -918,15 +1186,251 @@ elements_test:
 	MOVSS X0, ret+80(FP)
 	RET
 
-// func tileAVX2(a []float64, b []float64, c []float64, depth int, stride int)
+// func weightedAxpyDot32AVX2(x []float32, w []float32, y []float32, v []float32, a float32) float32
+// Requires: AVX, FMA3, SSE
+TEXT ·weightedAxpyDot32AVX2(SB), NOSPLIT, $0-108
+	MOVQ         x_base+0(FP), CX
+	MOVQ         w_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
+	MOVQ         v_base+72(FP), SI
+	MOVQ         x_len+8(FP), DI
+	VBROADCASTSS a+96(FP), Y8
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	XORQ         AX, AX
+	MOVQ         DI, R8
+	ANDQ         $-32, R8
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPS     (CX)(AX*4), Y12
+	VMULPS      (DX)(AX*4), Y12, Y12
+	VMOVUPS     (BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, (BX)(AX*4)
+	VFMADD231PS (SI)(AX*4), Y14, Y0
+	VMOVUPS     32(CX)(AX*4), Y12
+	VMULPS      32(DX)(AX*4), Y12, Y12
+	VMOVUPS     32(BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, 32(BX)(AX*4)
+	VFMADD231PS 32(SI)(AX*4), Y14, Y1
+	VMOVUPS     64(CX)(AX*4), Y12
+	VMULPS      64(DX)(AX*4), Y12, Y12
+	VMOVUPS     64(BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, 64(BX)(AX*4)
+	VFMADD231PS 64(SI)(AX*4), Y14, Y2
+	VMOVUPS     96(CX)(AX*4), Y12
+	VMULPS      96(DX)(AX*4), Y12, Y12
+	VMOVUPS     96(BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, 96(BX)(AX*4)
+	VFMADD231PS 96(SI)(AX*4), Y14, Y3
+	ADDQ        $0x00000020, AX
+
+unrolled_test:
+	CMPQ AX, R8
+	JLT  unrolled
+	MOVQ DI, R8
+	ANDQ $-8, R8
+	JMP  vectors_test
+
+vectors:
+	VMOVUPS     (CX)(AX*4), Y12
+	VMULPS      (DX)(AX*4), Y12, Y12
+	VMOVUPS     (BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, (BX)(AX*4)
+	VFMADD231PS (SI)(AX*4), Y14, Y0
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ         AX, R8
+	JLT          vectors
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPS       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPS       X12, X0, X0
+	VMOVSHDUP    X0, X12
+	VADDPS       X12, X0, X0
+	ANDQ         $-1, DI
+	JMP          elements_test
+
+elements:
+	VMOVSS      (CX)(AX*4), X12
+	VMULSS      (DX)(AX*4), X12, X12
+	VMOVSS      (BX)(AX*4), X14
+	VFMADD231SS X12, X8, X14
+	VMOVSS      X14, (BX)(AX*4)
+	VFMADD231SS (SI)(AX*4), X14, X0
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, DI
+	JLT   elements
+	VZEROUPPER
+	MOVSS X0, ret+104(FP)
+	RET
+
+// func weightedAxpy32AVX2(x []float32, w []float32, y []float32, a float32)
 // Requires: AVX, FMA3
-TEXT ·tileAVX2(SB), NOSPLIT, $0-88
+TEXT ·weightedAxpy32AVX2(SB), NOSPLIT, $0-76
+	MOVQ         x_base+0(FP), CX
+	MOVQ         w_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
+	MOVQ         x_len+8(FP), SI
+	VBROADCASTSS a+72(FP), Y8
+	XORQ         AX, AX
+	MOVQ         SI, DI
+	ANDQ         $-32, DI
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPS     (CX)(AX*4), Y12
+	VMULPS      (DX)(AX*4), Y12, Y12
+	VMOVUPS     (BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, (BX)(AX*4)
+	VMOVUPS     32(CX)(AX*4), Y12
+	VMULPS      32(DX)(AX*4), Y12, Y12
+	VMOVUPS     32(BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, 32(BX)(AX*4)
+	VMOVUPS     64(CX)(AX*4), Y12
+	VMULPS      64(DX)(AX*4), Y12, Y12
+	VMOVUPS     64(BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, 64(BX)(AX*4)
+	VMOVUPS     96(CX)(AX*4), Y12
+	VMULPS      96(DX)(AX*4), Y12, Y12
+	VMOVUPS     96(BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, 96(BX)(AX*4)
+	ADDQ        $0x00000020, AX
+
+unrolled_test:
+	CMPQ AX, DI
+	JLT  unrolled
+	MOVQ SI, DI
+	ANDQ $-8, DI
+	JMP  vectors_test
+
+vectors:
+	VMOVUPS     (CX)(AX*4), Y12
+	VMULPS      (DX)(AX*4), Y12, Y12
+	VMOVUPS     (BX)(AX*4), Y14
+	VFMADD231PS Y12, Y8, Y14
+	VMOVUPS     Y14, (BX)(AX*4)
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ AX, DI
+	JLT  vectors
+	ANDQ $-1, SI
+	JMP  elements_test
+
+elements:
+	VMOVSS      (CX)(AX*4), X12
+	VMULSS      (DX)(AX*4), X12, X12
+	VMOVSS      (BX)(AX*4), X14
+	VFMADD231SS X12, X8, X14
+	VMOVSS      X14, (BX)(AX*4)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ AX, SI
+	JLT  elements
+	VZEROUPPER
+	RET
+
+// func weightedSquare32AVX2(x []float32, w []float32) float32
+// Requires: AVX, FMA3, SSE
+TEXT ·weightedSquare32AVX2(SB), NOSPLIT, $0-52
+	MOVQ   x_base+0(FP), CX
+	MOVQ   w_base+24(FP), DX
+	MOVQ   x_len+8(FP), BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	XORQ   AX, AX
+	MOVQ   BX, SI
+	ANDQ   $-32, SI
+	JMP    unrolled_test
+
+unrolled:
+	VMOVUPS     (CX)(AX*4), Y12
+	VMULPS      (DX)(AX*4), Y12, Y12
+	VFMADD231PS (CX)(AX*4), Y12, Y0
+	VMOVUPS     32(CX)(AX*4), Y12
+	VMULPS      32(DX)(AX*4), Y12, Y12
+	VFMADD231PS 32(CX)(AX*4), Y12, Y1
+	VMOVUPS     64(CX)(AX*4), Y12
+	VMULPS      64(DX)(AX*4), Y12, Y12
+	VFMADD231PS 64(CX)(AX*4), Y12, Y2
+	VMOVUPS     96(CX)(AX*4), Y12
+	VMULPS      96(DX)(AX*4), Y12, Y12
+	VFMADD231PS 96(CX)(AX*4), Y12, Y3
+	ADDQ        $0x00000020, AX
+
+unrolled_test:
+	CMPQ AX, SI
+	JLT  unrolled
+	MOVQ BX, SI
+	ANDQ $-8, SI
+	JMP  vectors_test
+
+vectors:
+	VMOVUPS     (CX)(AX*4), Y12
+	VMULPS      (DX)(AX*4), Y12, Y12
+	VFMADD231PS (CX)(AX*4), Y12, Y0
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ         AX, SI
+	JLT          vectors
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPS       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPS       X12, X0, X0
+	VMOVSHDUP    X0, X12
+	VADDPS       X12, X0, X0
+	ANDQ         $-1, BX
+	JMP          elements_test
+
+elements:
+	VMOVSS      (CX)(AX*4), X12
+	VMULSS      (DX)(AX*4), X12, X12
+	VFMADD231SS (CX)(AX*4), X12, X0
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, BX
+	JLT   elements
+	VZEROUPPER
+	MOVSS X0, ret+48(FP)
+	RET
+
+// func tileAVX2(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+// Requires: AVX, FMA3
+TEXT ·tileAVX2(SB), NOSPLIT, $0-96
 	MOVQ   c_base+48(FP), AX
-	MOVQ   stride+80(FP), CX
+	MOVQ   pitch+80(FP), CX
+	MOVQ   stride+88(FP), DX
 	SHLQ   $0x03, CX
-	MOVQ   a_base+0(FP), DX
-	MOVQ   b_base+24(FP), BX
-	MOVQ   depth+72(FP), SI
+	SHLQ   $0x03, DX
+	MOVQ   a_base+0(FP), BX
+	MOVQ   b_base+24(FP), SI
+	MOVQ   depth+72(FP), DI
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -939,32 +1443,32 @@ TEXT ·tileAVX2(SB), NOSPLIT, $0-88
 	VXORPD Y9, Y9, Y9
 	VXORPD Y10, Y10, Y10
 	VXORPD Y11, Y11, Y11
-	TESTQ  SI, SI
+	TESTQ  DI, DI
 	JLE    strip0_done
 
 strip0:
-	VMOVUPD      (BX), Y12
-	VMOVUPD      32(BX), Y13
-	VMOVUPD      64(BX), Y14
-	VBROADCASTSD (DX), Y15
+	VMOVUPD      (SI), Y12
+	VMOVUPD      32(SI), Y13
+	VMOVUPD      64(SI), Y14
+	VBROADCASTSD (BX), Y15
 	VFMADD231PD  Y12, Y15, Y0
 	VFMADD231PD  Y13, Y15, Y1
 	VFMADD231PD  Y14, Y15, Y2
-	VBROADCASTSD 8(DX), Y15
+	VBROADCASTSD 8(BX), Y15
 	VFMADD231PD  Y12, Y15, Y3
 	VFMADD231PD  Y13, Y15, Y4
 	VFMADD231PD  Y14, Y15, Y5
-	VBROADCASTSD 16(DX), Y15
+	VBROADCASTSD 16(BX), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
 	VFMADD231PD  Y14, Y15, Y8
-	VBROADCASTSD 24(DX), Y15
+	VBROADCASTSD 24(BX), Y15
 	VFMADD231PD  Y12, Y15, Y9
 	VFMADD231PD  Y13, Y15, Y10
 	VFMADD231PD  Y14, Y15, Y11
-	ADDQ         $0x00000060, DX
-	ADDQ         $0x00000060, BX
-	SUBQ         $0x01, SI
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	SUBQ         $0x01, DI
 	JGT          strip0
 
 strip0_done:
@@ -974,31 +1478,31 @@ strip0_done:
 	VMOVUPD Y1, 32(AX)
 	VADDPD  64(AX), Y2, Y2
 	VMOVUPD Y2, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y3, Y3
 	VMOVUPD Y3, (AX)
 	VADDPD  32(AX), Y4, Y4
 	VMOVUPD Y4, 32(AX)
 	VADDPD  64(AX), Y5, Y5
 	VMOVUPD Y5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y6, Y6
 	VMOVUPD Y6, (AX)
 	VADDPD  32(AX), Y7, Y7
 	VMOVUPD Y7, 32(AX)
 	VADDPD  64(AX), Y8, Y8
 	VMOVUPD Y8, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y9, Y9
 	VMOVUPD Y9, (AX)
 	VADDPD  32(AX), Y10, Y10
 	VMOVUPD Y10, 32(AX)
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
-	ADDQ    CX, AX
-	MOVQ    a_base+0(FP), DX
-	MOVQ    b_base+24(FP), BX
-	MOVQ    depth+72(FP), SI
+	ADDQ    DX, AX
+	MOVQ    a_base+0(FP), BX
+	MOVQ    b_base+24(FP), SI
+	MOVQ    depth+72(FP), DI
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	VXORPD  Y2, Y2, Y2
@@ -1011,32 +1515,32 @@ strip0_done:
 	VXORPD  Y9, Y9, Y9
 	VXORPD  Y10, Y10, Y10
 	VXORPD  Y11, Y11, Y11
-	TESTQ   SI, SI
+	TESTQ   DI, DI
 	JLE     strip1_done
 
 strip1:
-	VMOVUPD      (BX), Y12
-	VMOVUPD      32(BX), Y13
-	VMOVUPD      64(BX), Y14
-	VBROADCASTSD 32(DX), Y15
+	VMOVUPD      (SI), Y12
+	VMOVUPD      32(SI), Y13
+	VMOVUPD      64(SI), Y14
+	VBROADCASTSD 32(BX), Y15
 	VFMADD231PD  Y12, Y15, Y0
 	VFMADD231PD  Y13, Y15, Y1
 	VFMADD231PD  Y14, Y15, Y2
-	VBROADCASTSD 40(DX), Y15
+	VBROADCASTSD 40(BX), Y15
 	VFMADD231PD  Y12, Y15, Y3
 	VFMADD231PD  Y13, Y15, Y4
 	VFMADD231PD  Y14, Y15, Y5
-	VBROADCASTSD 48(DX), Y15
+	VBROADCASTSD 48(BX), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
 	VFMADD231PD  Y14, Y15, Y8
-	VBROADCASTSD 56(DX), Y15
+	VBROADCASTSD 56(BX), Y15
 	VFMADD231PD  Y12, Y15, Y9
 	VFMADD231PD  Y13, Y15, Y10
 	VFMADD231PD  Y14, Y15, Y11
-	ADDQ         $0x00000060, DX
-	ADDQ         $0x00000060, BX
-	SUBQ         $0x01, SI
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	SUBQ         $0x01, DI
 	JGT          strip1
 
 strip1_done:
@@ -1046,31 +1550,31 @@ strip1_done:
 	VMOVUPD Y1, 32(AX)
 	VADDPD  64(AX), Y2, Y2
 	VMOVUPD Y2, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y3, Y3
 	VMOVUPD Y3, (AX)
 	VADDPD  32(AX), Y4, Y4
 	VMOVUPD Y4, 32(AX)
 	VADDPD  64(AX), Y5, Y5
 	VMOVUPD Y5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y6, Y6
 	VMOVUPD Y6, (AX)
 	VADDPD  32(AX), Y7, Y7
 	VMOVUPD Y7, 32(AX)
 	VADDPD  64(AX), Y8, Y8
 	VMOVUPD Y8, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y9, Y9
 	VMOVUPD Y9, (AX)
 	VADDPD  32(AX), Y10, Y10
 	VMOVUPD Y10, 32(AX)
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
-	ADDQ    CX, AX
-	MOVQ    a_base+0(FP), DX
-	MOVQ    b_base+24(FP), BX
-	MOVQ    depth+72(FP), SI
+	ADDQ    DX, AX
+	MOVQ    a_base+0(FP), BX
+	MOVQ    b_base+24(FP), SI
+	MOVQ    depth+72(FP), DI
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	VXORPD  Y2, Y2, Y2
@@ -1083,32 +1587,32 @@ strip1_done:
 	VXORPD  Y9, Y9, Y9
 	VXORPD  Y10, Y10, Y10
 	VXORPD  Y11, Y11, Y11
-	TESTQ   SI, SI
+	TESTQ   DI, DI
 	JLE     strip2_done
 
 strip2:
-	VMOVUPD      (BX), Y12
-	VMOVUPD      32(BX), Y13
-	VMOVUPD      64(BX), Y14
-	VBROADCASTSD 64(DX), Y15
+	VMOVUPD      (SI), Y12
+	VMOVUPD      32(SI), Y13
+	VMOVUPD      64(SI), Y14
+	VBROADCASTSD 64(BX), Y15
 	VFMADD231PD  Y12, Y15, Y0
 	VFMADD231PD  Y13, Y15, Y1
 	VFMADD231PD  Y14, Y15, Y2
-	VBROADCASTSD 72(DX), Y15
+	VBROADCASTSD 72(BX), Y15
 	VFMADD231PD  Y12, Y15, Y3
 	VFMADD231PD  Y13, Y15, Y4
 	VFMADD231PD  Y14, Y15, Y5
-	VBROADCASTSD 80(DX), Y15
+	VBROADCASTSD 80(BX), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
 	VFMADD231PD  Y14, Y15, Y8
-	VBROADCASTSD 88(DX), Y15
+	VBROADCASTSD 88(BX), Y15
 	VFMADD231PD  Y12, Y15, Y9
 	VFMADD231PD  Y13, Y15, Y10
 	VFMADD231PD  Y14, Y15, Y11
-	ADDQ         $0x00000060, DX
-	ADDQ         $0x00000060, BX
-	SUBQ         $0x01, SI
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	SUBQ         $0x01, DI
 	JGT          strip2
 
 strip2_done:
@@ -1118,28 +1622,104 @@ strip2_done:
 	VMOVUPD Y1, 32(AX)
 	VADDPD  64(AX), Y2, Y2
 	VMOVUPD Y2, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y3, Y3
 	VMOVUPD Y3, (AX)
 	VADDPD  32(AX), Y4, Y4
 	VMOVUPD Y4, 32(AX)
 	VADDPD  64(AX), Y5, Y5
 	VMOVUPD Y5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y6, Y6
 	VMOVUPD Y6, (AX)
 	VADDPD  32(AX), Y7, Y7
 	VMOVUPD Y7, 32(AX)
 	VADDPD  64(AX), Y8, Y8
 	VMOVUPD Y8, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Y9, Y9
 	VMOVUPD Y9, (AX)
 	VADDPD  32(AX), Y10, Y10
 	VMOVUPD Y10, 32(AX)
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
+	VZEROUPPER
+	RET
+
+// func dots32AVX2(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
+// Requires: AVX, FMA3
+TEXT ·dots32AVX2(SB), NOSPLIT, $0-32
+	MOVQ   a+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   16(AX), AX
+	MOVQ   b+8(FP), BX
+	MOVQ   (BX), SI
+	MOVQ   8(BX), DI
+	MOVQ   16(BX), R8
+	MOVQ   24(BX), BX
+	XORQ   R9, R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   n+24(FP), R10
+	TESTQ  R10, R10
+	JLE    products_done
+
+products:
+	VMOVUPS     (CX)(R9*1), Y12
+	VMOVUPS     (DX)(R9*1), Y13
+	VMOVUPS     (AX)(R9*1), Y14
+	VMOVUPS     (SI)(R9*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (DI)(R9*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y9
+	VMOVUPS     (R8)(R9*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y10
+	VMOVUPS     (BX)(R9*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x20, R9
+	SUBQ        $0x08, R10
+	JGT         products
+
+products_done:
+	MOVQ         dst+16(FP), AX
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X15
+	VADDPS       X0, X15, X15
+	VMOVUPS      X15, (AX)
+	VHADDPS      Y5, Y4, Y4
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X15
+	VADDPS       X4, X15, X15
+	VMOVUPS      X15, 16(AX)
+	VHADDPS      Y9, Y8, Y8
+	VHADDPS      Y11, Y10, Y10
+	VHADDPS      Y10, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X15
+	VADDPS       X8, X15, X15
+	VMOVUPS      X15, 32(AX)
 	VZEROUPPER
 	RET
 
@@ -1158,38 +1738,38 @@ TEXT ·rowMomentsAVX512(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      (DX)(AX*8), Z10, Z10
-	VMULPD      Z8, Z10, Z11
-	VMOVUPD     (SI)(AX*8), Z12
-	VFMADD231PD Z10, Z11, Z12
-	VMOVUPD     Z12, (SI)(AX*8)
-	VADDPD      (BX)(AX*8), Z11, Z11
-	VMOVUPD     Z11, (BX)(AX*8)
-	VMOVUPD     64(CX)(AX*8), Z10
-	VSUBPD      64(DX)(AX*8), Z10, Z10
-	VMULPD      Z8, Z10, Z11
-	VMOVUPD     64(SI)(AX*8), Z12
-	VFMADD231PD Z10, Z11, Z12
-	VMOVUPD     Z12, 64(SI)(AX*8)
-	VADDPD      64(BX)(AX*8), Z11, Z11
-	VMOVUPD     Z11, 64(BX)(AX*8)
-	VMOVUPD     128(CX)(AX*8), Z10
-	VSUBPD      128(DX)(AX*8), Z10, Z10
-	VMULPD      Z8, Z10, Z11
-	VMOVUPD     128(SI)(AX*8), Z12
-	VFMADD231PD Z10, Z11, Z12
-	VMOVUPD     Z12, 128(SI)(AX*8)
-	VADDPD      128(BX)(AX*8), Z11, Z11
-	VMOVUPD     Z11, 128(BX)(AX*8)
-	VMOVUPD     192(CX)(AX*8), Z10
-	VSUBPD      192(DX)(AX*8), Z10, Z10
-	VMULPD      Z8, Z10, Z11
-	VMOVUPD     192(SI)(AX*8), Z12
-	VFMADD231PD Z10, Z11, Z12
-	VMOVUPD     Z12, 192(SI)(AX*8)
-	VADDPD      192(BX)(AX*8), Z11, Z11
-	VMOVUPD     Z11, 192(BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      (DX)(AX*8), Z12, Z12
+	VMULPD      Z8, Z12, Z13
+	VMOVUPD     (SI)(AX*8), Z14
+	VFMADD231PD Z12, Z13, Z14
+	VMOVUPD     Z14, (SI)(AX*8)
+	VADDPD      (BX)(AX*8), Z13, Z13
+	VMOVUPD     Z13, (BX)(AX*8)
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      64(DX)(AX*8), Z12, Z12
+	VMULPD      Z8, Z12, Z13
+	VMOVUPD     64(SI)(AX*8), Z14
+	VFMADD231PD Z12, Z13, Z14
+	VMOVUPD     Z14, 64(SI)(AX*8)
+	VADDPD      64(BX)(AX*8), Z13, Z13
+	VMOVUPD     Z13, 64(BX)(AX*8)
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      128(DX)(AX*8), Z12, Z12
+	VMULPD      Z8, Z12, Z13
+	VMOVUPD     128(SI)(AX*8), Z14
+	VFMADD231PD Z12, Z13, Z14
+	VMOVUPD     Z14, 128(SI)(AX*8)
+	VADDPD      128(BX)(AX*8), Z13, Z13
+	VMOVUPD     Z13, 128(BX)(AX*8)
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      192(DX)(AX*8), Z12, Z12
+	VMULPD      Z8, Z12, Z13
+	VMOVUPD     192(SI)(AX*8), Z14
+	VFMADD231PD Z12, Z13, Z14
+	VMOVUPD     Z14, 192(SI)(AX*8)
+	VADDPD      192(BX)(AX*8), Z13, Z13
+	VMOVUPD     Z13, 192(BX)(AX*8)
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -1200,14 +1780,14 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      (DX)(AX*8), Z10, Z10
-	VMULPD      Z8, Z10, Z11
-	VMOVUPD     (SI)(AX*8), Z12
-	VFMADD231PD Z10, Z11, Z12
-	VMOVUPD     Z12, (SI)(AX*8)
-	VADDPD      (BX)(AX*8), Z11, Z11
-	VMOVUPD     Z11, (BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      (DX)(AX*8), Z12, Z12
+	VMULPD      Z8, Z12, Z13
+	VMOVUPD     (SI)(AX*8), Z14
+	VFMADD231PD Z12, Z13, Z14
+	VMOVUPD     Z14, (SI)(AX*8)
+	VADDPD      (BX)(AX*8), Z13, Z13
+	VMOVUPD     Z13, (BX)(AX*8)
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -1217,14 +1797,14 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      (DX)(AX*8), X10, X10
-	VMULSD      X8, X10, X11
-	VMOVSD      (SI)(AX*8), X12
-	VFMADD231SD X10, X11, X12
-	VMOVSD      X12, (SI)(AX*8)
-	VADDSD      (BX)(AX*8), X11, X11
-	VMOVSD      X11, (BX)(AX*8)
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      (DX)(AX*8), X12, X12
+	VMULSD      X8, X12, X13
+	VMOVSD      (SI)(AX*8), X14
+	VFMADD231SD X12, X13, X14
+	VMOVSD      X14, (SI)(AX*8)
+	VADDSD      (BX)(AX*8), X13, X13
+	VMOVSD      X13, (BX)(AX*8)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1250,18 +1830,18 @@ TEXT ·rowDotAVX512(SB), NOSPLIT, $0-80
 	JMP    unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      (DX)(AX*8), Z10, Z10
-	VFMADD231PD (BX)(AX*8), Z10, Z0
-	VMOVUPD     64(CX)(AX*8), Z10
-	VSUBPD      64(DX)(AX*8), Z10, Z10
-	VFMADD231PD 64(BX)(AX*8), Z10, Z1
-	VMOVUPD     128(CX)(AX*8), Z10
-	VSUBPD      128(DX)(AX*8), Z10, Z10
-	VFMADD231PD 128(BX)(AX*8), Z10, Z2
-	VMOVUPD     192(CX)(AX*8), Z10
-	VSUBPD      192(DX)(AX*8), Z10, Z10
-	VFMADD231PD 192(BX)(AX*8), Z10, Z3
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      (DX)(AX*8), Z12, Z12
+	VFMADD231PD (BX)(AX*8), Z12, Z0
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      64(DX)(AX*8), Z12, Z12
+	VFMADD231PD 64(BX)(AX*8), Z12, Z1
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      128(DX)(AX*8), Z12, Z12
+	VFMADD231PD 128(BX)(AX*8), Z12, Z2
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      192(DX)(AX*8), Z12, Z12
+	VFMADD231PD 192(BX)(AX*8), Z12, Z3
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -1272,9 +1852,9 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      (DX)(AX*8), Z10, Z10
-	VFMADD231PD (BX)(AX*8), Z10, Z0
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      (DX)(AX*8), Z12, Z12
+	VFMADD231PD (BX)(AX*8), Z12, Z0
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -1283,19 +1863,19 @@ vectors_test:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPD        Y10, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X10
-	VADDPD        X10, X0, X0
-	VUNPCKHPD     X0, X0, X10
-	VADDPD        X10, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPD        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPD        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPD        X12, X0, X0
 	ANDQ          $-1, SI
 	JMP           elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      (DX)(AX*8), X10, X10
-	VFMADD231SD (BX)(AX*8), X10, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      (DX)(AX*8), X12, X12
+	VFMADD231SD (BX)(AX*8), X12, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1319,26 +1899,26 @@ TEXT ·rowAxpyAVX512(SB), NOSPLIT, $0-80
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      (DX)(AX*8), Z10, Z10
-	VMOVUPD     (BX)(AX*8), Z12
-	VFMADD231PD Z8, Z10, Z12
-	VMOVUPD     Z12, (BX)(AX*8)
-	VMOVUPD     64(CX)(AX*8), Z10
-	VSUBPD      64(DX)(AX*8), Z10, Z10
-	VMOVUPD     64(BX)(AX*8), Z12
-	VFMADD231PD Z8, Z10, Z12
-	VMOVUPD     Z12, 64(BX)(AX*8)
-	VMOVUPD     128(CX)(AX*8), Z10
-	VSUBPD      128(DX)(AX*8), Z10, Z10
-	VMOVUPD     128(BX)(AX*8), Z12
-	VFMADD231PD Z8, Z10, Z12
-	VMOVUPD     Z12, 128(BX)(AX*8)
-	VMOVUPD     192(CX)(AX*8), Z10
-	VSUBPD      192(DX)(AX*8), Z10, Z10
-	VMOVUPD     192(BX)(AX*8), Z12
-	VFMADD231PD Z8, Z10, Z12
-	VMOVUPD     Z12, 192(BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      (DX)(AX*8), Z12, Z12
+	VMOVUPD     (BX)(AX*8), Z14
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     Z14, (BX)(AX*8)
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      64(DX)(AX*8), Z12, Z12
+	VMOVUPD     64(BX)(AX*8), Z14
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     Z14, 64(BX)(AX*8)
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      128(DX)(AX*8), Z12, Z12
+	VMOVUPD     128(BX)(AX*8), Z14
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     Z14, 128(BX)(AX*8)
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      192(DX)(AX*8), Z12, Z12
+	VMOVUPD     192(BX)(AX*8), Z14
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     Z14, 192(BX)(AX*8)
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -1349,11 +1929,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      (DX)(AX*8), Z10, Z10
-	VMOVUPD     (BX)(AX*8), Z12
-	VFMADD231PD Z8, Z10, Z12
-	VMOVUPD     Z12, (BX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      (DX)(AX*8), Z12, Z12
+	VMOVUPD     (BX)(AX*8), Z14
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     Z14, (BX)(AX*8)
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -1363,11 +1943,11 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      (DX)(AX*8), X10, X10
-	VMOVSD      (BX)(AX*8), X12
-	VFMADD231SD X8, X10, X12
-	VMOVSD      X12, (BX)(AX*8)
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      (DX)(AX*8), X12, X12
+	VMOVSD      (BX)(AX*8), X14
+	VFMADD231SD X8, X12, X14
+	VMOVSD      X14, (BX)(AX*8)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1391,26 +1971,26 @@ TEXT ·rowScaleAVX512(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD (CX)(AX*8), Z10
-	VSUBPD  (DX)(AX*8), Z10, Z10
-	VMULPD  (BX)(AX*8), Z10, Z10
-	VMULPD  Z8, Z10, Z10
-	VMOVUPD Z10, (SI)(AX*8)
-	VMOVUPD 64(CX)(AX*8), Z10
-	VSUBPD  64(DX)(AX*8), Z10, Z10
-	VMULPD  64(BX)(AX*8), Z10, Z10
-	VMULPD  Z8, Z10, Z10
-	VMOVUPD Z10, 64(SI)(AX*8)
-	VMOVUPD 128(CX)(AX*8), Z10
-	VSUBPD  128(DX)(AX*8), Z10, Z10
-	VMULPD  128(BX)(AX*8), Z10, Z10
-	VMULPD  Z8, Z10, Z10
-	VMOVUPD Z10, 128(SI)(AX*8)
-	VMOVUPD 192(CX)(AX*8), Z10
-	VSUBPD  192(DX)(AX*8), Z10, Z10
-	VMULPD  192(BX)(AX*8), Z10, Z10
-	VMULPD  Z8, Z10, Z10
-	VMOVUPD Z10, 192(SI)(AX*8)
+	VMOVUPD (CX)(AX*8), Z12
+	VSUBPD  (DX)(AX*8), Z12, Z12
+	VMULPD  (BX)(AX*8), Z12, Z12
+	VMULPD  Z8, Z12, Z12
+	VMOVUPD Z12, (SI)(AX*8)
+	VMOVUPD 64(CX)(AX*8), Z12
+	VSUBPD  64(DX)(AX*8), Z12, Z12
+	VMULPD  64(BX)(AX*8), Z12, Z12
+	VMULPD  Z8, Z12, Z12
+	VMOVUPD Z12, 64(SI)(AX*8)
+	VMOVUPD 128(CX)(AX*8), Z12
+	VSUBPD  128(DX)(AX*8), Z12, Z12
+	VMULPD  128(BX)(AX*8), Z12, Z12
+	VMULPD  Z8, Z12, Z12
+	VMOVUPD Z12, 128(SI)(AX*8)
+	VMOVUPD 192(CX)(AX*8), Z12
+	VSUBPD  192(DX)(AX*8), Z12, Z12
+	VMULPD  192(BX)(AX*8), Z12, Z12
+	VMULPD  Z8, Z12, Z12
+	VMOVUPD Z12, 192(SI)(AX*8)
 	ADDQ    $0x00000020, AX
 
 unrolled_test:
@@ -1421,11 +2001,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD (CX)(AX*8), Z10
-	VSUBPD  (DX)(AX*8), Z10, Z10
-	VMULPD  (BX)(AX*8), Z10, Z10
-	VMULPD  Z8, Z10, Z10
-	VMOVUPD Z10, (SI)(AX*8)
+	VMOVUPD (CX)(AX*8), Z12
+	VSUBPD  (DX)(AX*8), Z12, Z12
+	VMULPD  (BX)(AX*8), Z12, Z12
+	VMULPD  Z8, Z12, Z12
+	VMOVUPD Z12, (SI)(AX*8)
 	ADDQ    $0x00000008, AX
 
 vectors_test:
@@ -1435,15 +2015,291 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD (CX)(AX*8), X10
-	VSUBSD (DX)(AX*8), X10, X10
-	VMULSD (BX)(AX*8), X10, X10
-	VMULSD X8, X10, X10
-	VMOVSD X10, (SI)(AX*8)
+	VMOVSD (CX)(AX*8), X12
+	VSUBSD (DX)(AX*8), X12, X12
+	VMULSD (BX)(AX*8), X12, X12
+	VMULSD X8, X12, X12
+	VMOVSD X12, (SI)(AX*8)
 	ADDQ   $0x00000001, AX
 
 elements_test:
 	CMPQ AX, DI
+	JLT  elements
+	VZEROUPPER
+	RET
+
+// func rowDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+// Requires: AVX, AVX512F, FMA3, SSE2
+TEXT ·rowDot4AVX512(SB), NOSPLIT, $0-176
+	MOVQ   x_base+0(FP), CX
+	MOVQ   x1_base+24(FP), DX
+	MOVQ   x2_base+48(FP), BX
+	MOVQ   x3_base+72(FP), SI
+	MOVQ   shift_base+96(FP), DI
+	MOVQ   v_base+120(FP), R8
+	MOVQ   x_len+8(FP), R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	XORQ   AX, AX
+	MOVQ   R9, R10
+	ANDQ   $-16, R10
+	JMP    unrolled_test
+
+unrolled:
+	VMOVUPD     (DI)(AX*8), Z13
+	VMOVUPD     (R8)(AX*8), Z14
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z0
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z2
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z4
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z6
+	VMOVUPD     64(DI)(AX*8), Z13
+	VMOVUPD     64(R8)(AX*8), Z14
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z1
+	VMOVUPD     64(DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z3
+	VMOVUPD     64(BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z5
+	VMOVUPD     64(SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z7
+	ADDQ        $0x00000010, AX
+
+unrolled_test:
+	CMPQ AX, R10
+	JLT  unrolled
+	MOVQ R9, R10
+	ANDQ $-8, R10
+	JMP  vectors_test
+
+vectors:
+	VMOVUPD     (DI)(AX*8), Z13
+	VMOVUPD     (R8)(AX*8), Z14
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z0
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z2
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z4
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z14, Z12, Z6
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ          AX, R10
+	JLT           vectors
+	VADDPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPD        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPD        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPD        X12, X0, X0
+	VADDPD        Z3, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y12
+	VADDPD        Y12, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X12
+	VADDPD        X12, X2, X2
+	VUNPCKHPD     X2, X2, X12
+	VADDPD        X12, X2, X2
+	VADDPD        Z5, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y12
+	VADDPD        Y12, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X12
+	VADDPD        X12, X4, X4
+	VUNPCKHPD     X4, X4, X12
+	VADDPD        X12, X4, X4
+	VADDPD        Z7, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y12
+	VADDPD        Y12, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X12
+	VADDPD        X12, X6, X6
+	VUNPCKHPD     X6, X6, X12
+	VADDPD        X12, X6, X6
+	ANDQ          $-1, R9
+	JMP           elements_test
+
+elements:
+	VMOVSD      (DI)(AX*8), X13
+	VMOVSD      (R8)(AX*8), X14
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X0
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X2
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X4
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X14, X12, X6
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, R9
+	JLT   elements
+	VZEROUPPER
+	MOVSD X0, s0+144(FP)
+	MOVSD X2, s1+152(FP)
+	MOVSD X4, s2+160(FP)
+	MOVSD X6, s3+168(FP)
+	RET
+
+// func rowAxpy4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
+// Requires: AVX, AVX512F, FMA3
+TEXT ·rowAxpy4AVX512(SB), NOSPLIT, $0-176
+	MOVQ         x_base+0(FP), CX
+	MOVQ         x1_base+24(FP), DX
+	MOVQ         x2_base+48(FP), BX
+	MOVQ         x3_base+72(FP), SI
+	MOVQ         shift_base+96(FP), DI
+	MOVQ         y_base+120(FP), R8
+	MOVQ         x_len+8(FP), R9
+	VBROADCASTSD a0+144(FP), Z8
+	VBROADCASTSD a1+152(FP), Z9
+	VBROADCASTSD a2+160(FP), Z10
+	VBROADCASTSD a3+168(FP), Z11
+	XORQ         AX, AX
+	MOVQ         R9, R10
+	ANDQ         $-32, R10
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPD     (DI)(AX*8), Z13
+	VMOVUPD     (R8)(AX*8), Z14
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, (R8)(AX*8)
+	VMOVUPD     64(DI)(AX*8), Z13
+	VMOVUPD     64(R8)(AX*8), Z14
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     64(DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     64(BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     64(SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, 64(R8)(AX*8)
+	VMOVUPD     128(DI)(AX*8), Z13
+	VMOVUPD     128(R8)(AX*8), Z14
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     128(DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     128(BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     128(SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, 128(R8)(AX*8)
+	VMOVUPD     192(DI)(AX*8), Z13
+	VMOVUPD     192(R8)(AX*8), Z14
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     192(DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     192(BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     192(SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, 192(R8)(AX*8)
+	ADDQ        $0x00000020, AX
+
+unrolled_test:
+	CMPQ AX, R10
+	JLT  unrolled
+	MOVQ R9, R10
+	ANDQ $-8, R10
+	JMP  vectors_test
+
+vectors:
+	VMOVUPD     (DI)(AX*8), Z13
+	VMOVUPD     (R8)(AX*8), Z14
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, (R8)(AX*8)
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ AX, R10
+	JLT  vectors
+	ANDQ $-1, R9
+	JMP  elements_test
+
+elements:
+	VMOVSD      (DI)(AX*8), X13
+	VMOVSD      (R8)(AX*8), X14
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X8, X12, X14
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X9, X12, X14
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X10, X12, X14
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X11, X12, X14
+	VMOVSD      X14, (R8)(AX*8)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ AX, R9
 	JLT  elements
 	VZEROUPPER
 	RET
@@ -1469,26 +2325,26 @@ TEXT ·colMomentsAVX512(SB), NOSPLIT, $0-72
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMULPD      (DX)(AX*8), Z10, Z11
-	VADDPD      Z11, Z0, Z0
-	VFMADD231PD Z10, Z11, Z4
-	VMOVUPD     64(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMULPD      64(DX)(AX*8), Z10, Z11
-	VADDPD      Z11, Z1, Z1
-	VFMADD231PD Z10, Z11, Z5
-	VMOVUPD     128(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMULPD      128(DX)(AX*8), Z10, Z11
-	VADDPD      Z11, Z2, Z2
-	VFMADD231PD Z10, Z11, Z6
-	VMOVUPD     192(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMULPD      192(DX)(AX*8), Z10, Z11
-	VADDPD      Z11, Z3, Z3
-	VFMADD231PD Z10, Z11, Z7
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMULPD      (DX)(AX*8), Z12, Z13
+	VADDPD      Z13, Z0, Z0
+	VFMADD231PD Z12, Z13, Z4
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMULPD      64(DX)(AX*8), Z12, Z13
+	VADDPD      Z13, Z1, Z1
+	VFMADD231PD Z12, Z13, Z5
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMULPD      128(DX)(AX*8), Z12, Z13
+	VADDPD      Z13, Z2, Z2
+	VFMADD231PD Z12, Z13, Z6
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMULPD      192(DX)(AX*8), Z12, Z13
+	VADDPD      Z13, Z3, Z3
+	VFMADD231PD Z12, Z13, Z7
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -1499,11 +2355,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMULPD      (DX)(AX*8), Z10, Z11
-	VADDPD      Z11, Z0, Z0
-	VFMADD231PD Z10, Z11, Z4
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMULPD      (DX)(AX*8), Z12, Z13
+	VADDPD      Z13, Z0, Z0
+	VFMADD231PD Z12, Z13, Z4
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -1512,30 +2368,30 @@ vectors_test:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPD        Y10, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X10
-	VADDPD        X10, X0, X0
-	VUNPCKHPD     X0, X0, X10
-	VADDPD        X10, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPD        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPD        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPD        X12, X0, X0
 	VADDPD        Z5, Z4, Z4
 	VADDPD        Z6, Z4, Z4
 	VADDPD        Z7, Z4, Z4
-	VEXTRACTF64X4 $0x01, Z4, Y10
-	VADDPD        Y10, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X10
-	VADDPD        X10, X4, X4
-	VUNPCKHPD     X4, X4, X10
-	VADDPD        X10, X4, X4
+	VEXTRACTF64X4 $0x01, Z4, Y12
+	VADDPD        Y12, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X12
+	VADDPD        X12, X4, X4
+	VUNPCKHPD     X4, X4, X12
+	VADDPD        X12, X4, X4
 	ANDQ          $-1, BX
 	JMP           elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      X8, X10, X10
-	VMULSD      (DX)(AX*8), X10, X11
-	VADDSD      X11, X0, X0
-	VFMADD231SD X10, X11, X4
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X8, X12, X12
+	VMULSD      (DX)(AX*8), X12, X13
+	VADDSD      X13, X0, X0
+	VFMADD231SD X12, X13, X4
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1563,18 +2419,18 @@ TEXT ·colDotAVX512(SB), NOSPLIT, $0-64
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VFMADD231PD (DX)(AX*8), Z10, Z0
-	VMOVUPD     64(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VFMADD231PD 64(DX)(AX*8), Z10, Z1
-	VMOVUPD     128(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VFMADD231PD 128(DX)(AX*8), Z10, Z2
-	VMOVUPD     192(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VFMADD231PD 192(DX)(AX*8), Z10, Z3
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VFMADD231PD (DX)(AX*8), Z12, Z0
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VFMADD231PD 64(DX)(AX*8), Z12, Z1
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VFMADD231PD 128(DX)(AX*8), Z12, Z2
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VFMADD231PD 192(DX)(AX*8), Z12, Z3
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -1585,9 +2441,9 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VFMADD231PD (DX)(AX*8), Z10, Z0
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VFMADD231PD (DX)(AX*8), Z12, Z0
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -1596,19 +2452,19 @@ vectors_test:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPD        Y10, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X10
-	VADDPD        X10, X0, X0
-	VUNPCKHPD     X0, X0, X10
-	VADDPD        X10, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPD        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPD        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPD        X12, X0, X0
 	ANDQ          $-1, BX
 	JMP           elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      X8, X10, X10
-	VFMADD231SD (DX)(AX*8), X10, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X8, X12, X12
+	VFMADD231SD (DX)(AX*8), X12, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1632,26 +2488,26 @@ TEXT ·colAxpyAVX512(SB), NOSPLIT, $0-64
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMOVUPD     (DX)(AX*8), Z12
-	VFMADD231PD Z9, Z10, Z12
-	VMOVUPD     Z12, (DX)(AX*8)
-	VMOVUPD     64(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMOVUPD     64(DX)(AX*8), Z12
-	VFMADD231PD Z9, Z10, Z12
-	VMOVUPD     Z12, 64(DX)(AX*8)
-	VMOVUPD     128(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMOVUPD     128(DX)(AX*8), Z12
-	VFMADD231PD Z9, Z10, Z12
-	VMOVUPD     Z12, 128(DX)(AX*8)
-	VMOVUPD     192(CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMOVUPD     192(DX)(AX*8), Z12
-	VFMADD231PD Z9, Z10, Z12
-	VMOVUPD     Z12, 192(DX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMOVUPD     (DX)(AX*8), Z14
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     Z14, (DX)(AX*8)
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMOVUPD     64(DX)(AX*8), Z14
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     Z14, 64(DX)(AX*8)
+	VMOVUPD     128(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMOVUPD     128(DX)(AX*8), Z14
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     Z14, 128(DX)(AX*8)
+	VMOVUPD     192(CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMOVUPD     192(DX)(AX*8), Z14
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     Z14, 192(DX)(AX*8)
 	ADDQ        $0x00000020, AX
 
 unrolled_test:
@@ -1662,11 +2518,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD     (CX)(AX*8), Z10
-	VSUBPD      Z8, Z10, Z10
-	VMOVUPD     (DX)(AX*8), Z12
-	VFMADD231PD Z9, Z10, Z12
-	VMOVUPD     Z12, (DX)(AX*8)
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z8, Z12, Z12
+	VMOVUPD     (DX)(AX*8), Z14
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     Z14, (DX)(AX*8)
 	ADDQ        $0x00000008, AX
 
 vectors_test:
@@ -1676,11 +2532,11 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD      (CX)(AX*8), X10
-	VSUBSD      X8, X10, X10
-	VMOVSD      (DX)(AX*8), X12
-	VFMADD231SD X9, X10, X12
-	VMOVSD      X12, (DX)(AX*8)
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X8, X12, X12
+	VMOVSD      (DX)(AX*8), X14
+	VFMADD231SD X9, X12, X14
+	VMOVSD      X14, (DX)(AX*8)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1704,26 +2560,26 @@ TEXT ·colScaleAVX512(SB), NOSPLIT, $0-88
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPD (CX)(AX*8), Z10
-	VSUBPD  Z8, Z10, Z10
-	VMULPD  (DX)(AX*8), Z10, Z10
-	VMULPD  Z9, Z10, Z10
-	VMOVUPD Z10, (BX)(AX*8)
-	VMOVUPD 64(CX)(AX*8), Z10
-	VSUBPD  Z8, Z10, Z10
-	VMULPD  64(DX)(AX*8), Z10, Z10
-	VMULPD  Z9, Z10, Z10
-	VMOVUPD Z10, 64(BX)(AX*8)
-	VMOVUPD 128(CX)(AX*8), Z10
-	VSUBPD  Z8, Z10, Z10
-	VMULPD  128(DX)(AX*8), Z10, Z10
-	VMULPD  Z9, Z10, Z10
-	VMOVUPD Z10, 128(BX)(AX*8)
-	VMOVUPD 192(CX)(AX*8), Z10
-	VSUBPD  Z8, Z10, Z10
-	VMULPD  192(DX)(AX*8), Z10, Z10
-	VMULPD  Z9, Z10, Z10
-	VMOVUPD Z10, 192(BX)(AX*8)
+	VMOVUPD (CX)(AX*8), Z12
+	VSUBPD  Z8, Z12, Z12
+	VMULPD  (DX)(AX*8), Z12, Z12
+	VMULPD  Z9, Z12, Z12
+	VMOVUPD Z12, (BX)(AX*8)
+	VMOVUPD 64(CX)(AX*8), Z12
+	VSUBPD  Z8, Z12, Z12
+	VMULPD  64(DX)(AX*8), Z12, Z12
+	VMULPD  Z9, Z12, Z12
+	VMOVUPD Z12, 64(BX)(AX*8)
+	VMOVUPD 128(CX)(AX*8), Z12
+	VSUBPD  Z8, Z12, Z12
+	VMULPD  128(DX)(AX*8), Z12, Z12
+	VMULPD  Z9, Z12, Z12
+	VMOVUPD Z12, 128(BX)(AX*8)
+	VMOVUPD 192(CX)(AX*8), Z12
+	VSUBPD  Z8, Z12, Z12
+	VMULPD  192(DX)(AX*8), Z12, Z12
+	VMULPD  Z9, Z12, Z12
+	VMOVUPD Z12, 192(BX)(AX*8)
 	ADDQ    $0x00000020, AX
 
 unrolled_test:
@@ -1734,11 +2590,11 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPD (CX)(AX*8), Z10
-	VSUBPD  Z8, Z10, Z10
-	VMULPD  (DX)(AX*8), Z10, Z10
-	VMULPD  Z9, Z10, Z10
-	VMOVUPD Z10, (BX)(AX*8)
+	VMOVUPD (CX)(AX*8), Z12
+	VSUBPD  Z8, Z12, Z12
+	VMULPD  (DX)(AX*8), Z12, Z12
+	VMULPD  Z9, Z12, Z12
+	VMOVUPD Z12, (BX)(AX*8)
 	ADDQ    $0x00000008, AX
 
 vectors_test:
@@ -1748,11 +2604,11 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD (CX)(AX*8), X10
-	VSUBSD X8, X10, X10
-	VMULSD (DX)(AX*8), X10, X10
-	VMULSD X9, X10, X10
-	VMOVSD X10, (BX)(AX*8)
+	VMOVSD (CX)(AX*8), X12
+	VSUBSD X8, X12, X12
+	VMULSD (DX)(AX*8), X12, X12
+	VMULSD X9, X12, X12
+	VMOVSD X12, (BX)(AX*8)
 	ADDQ   $0x00000001, AX
 
 elements_test:
@@ -1773,14 +2629,14 @@ TEXT ·widenAVX512(SB), NOSPLIT, $0-48
 	JMP  unrolled_test
 
 unrolled:
-	VCVTPS2PD (CX)(AX*4), Z10
-	VMOVUPD   Z10, (DX)(AX*8)
-	VCVTPS2PD 32(CX)(AX*4), Z10
-	VMOVUPD   Z10, 64(DX)(AX*8)
-	VCVTPS2PD 64(CX)(AX*4), Z10
-	VMOVUPD   Z10, 128(DX)(AX*8)
-	VCVTPS2PD 96(CX)(AX*4), Z10
-	VMOVUPD   Z10, 192(DX)(AX*8)
+	VCVTPS2PD (CX)(AX*4), Z12
+	VMOVUPD   Z12, (DX)(AX*8)
+	VCVTPS2PD 32(CX)(AX*4), Z12
+	VMOVUPD   Z12, 64(DX)(AX*8)
+	VCVTPS2PD 64(CX)(AX*4), Z12
+	VMOVUPD   Z12, 128(DX)(AX*8)
+	VCVTPS2PD 96(CX)(AX*4), Z12
+	VMOVUPD   Z12, 192(DX)(AX*8)
 	ADDQ      $0x00000020, AX
 
 unrolled_test:
@@ -1791,8 +2647,8 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VCVTPS2PD (CX)(AX*4), Z10
-	VMOVUPD   Z10, (DX)(AX*8)
+	VCVTPS2PD (CX)(AX*4), Z12
+	VMOVUPD   Z12, (DX)(AX*8)
 	ADDQ      $0x00000008, AX
 
 vectors_test:
@@ -1802,9 +2658,9 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSS    (CX)(AX*4), X10
-	VCVTSS2SD X10, X10, X10
-	VMOVSD    X10, (DX)(AX*8)
+	VMOVSS    (CX)(AX*4), X12
+	VCVTSS2SD X12, X12, X12
+	VMOVSD    X12, (DX)(AX*8)
 	ADDQ      $0x00000001, AX
 
 elements_test:
@@ -1825,14 +2681,14 @@ TEXT ·narrowAVX512(SB), NOSPLIT, $0-48
 	JMP  unrolled_test
 
 unrolled:
-	VCVTPD2PS (CX)(AX*8), Y10
-	VMOVUPS   Y10, (DX)(AX*4)
-	VCVTPD2PS 64(CX)(AX*8), Y10
-	VMOVUPS   Y10, 32(DX)(AX*4)
-	VCVTPD2PS 128(CX)(AX*8), Y10
-	VMOVUPS   Y10, 64(DX)(AX*4)
-	VCVTPD2PS 192(CX)(AX*8), Y10
-	VMOVUPS   Y10, 96(DX)(AX*4)
+	VCVTPD2PS (CX)(AX*8), Y12
+	VMOVUPS   Y12, (DX)(AX*4)
+	VCVTPD2PS 64(CX)(AX*8), Y12
+	VMOVUPS   Y12, 32(DX)(AX*4)
+	VCVTPD2PS 128(CX)(AX*8), Y12
+	VMOVUPS   Y12, 64(DX)(AX*4)
+	VCVTPD2PS 192(CX)(AX*8), Y12
+	VMOVUPS   Y12, 96(DX)(AX*4)
 	ADDQ      $0x00000020, AX
 
 unrolled_test:
@@ -1843,8 +2699,8 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VCVTPD2PS (CX)(AX*8), Y10
-	VMOVUPS   Y10, (DX)(AX*4)
+	VCVTPD2PS (CX)(AX*8), Y12
+	VMOVUPS   Y12, (DX)(AX*4)
 	ADDQ      $0x00000008, AX
 
 vectors_test:
@@ -1854,9 +2710,9 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSD    (CX)(AX*8), X10
-	VCVTSD2SS X10, X10, X10
-	VMOVSS    X10, (DX)(AX*4)
+	VMOVSD    (CX)(AX*8), X12
+	VCVTSD2SS X12, X12, X12
+	VMOVSS    X12, (DX)(AX*4)
 	ADDQ      $0x00000001, AX
 
 elements_test:
@@ -1881,14 +2737,14 @@ TEXT ·dot32AVX512(SB), NOSPLIT, $0-52
 	JMP    unrolled_test
 
 unrolled:
-	VMOVUPS     (CX)(AX*4), Z10
-	VFMADD231PS (DX)(AX*4), Z10, Z0
-	VMOVUPS     64(CX)(AX*4), Z10
-	VFMADD231PS 64(DX)(AX*4), Z10, Z1
-	VMOVUPS     128(CX)(AX*4), Z10
-	VFMADD231PS 128(DX)(AX*4), Z10, Z2
-	VMOVUPS     192(CX)(AX*4), Z10
-	VFMADD231PS 192(DX)(AX*4), Z10, Z3
+	VMOVUPS     (CX)(AX*4), Z12
+	VFMADD231PS (DX)(AX*4), Z12, Z0
+	VMOVUPS     64(CX)(AX*4), Z12
+	VFMADD231PS 64(DX)(AX*4), Z12, Z1
+	VMOVUPS     128(CX)(AX*4), Z12
+	VFMADD231PS 128(DX)(AX*4), Z12, Z2
+	VMOVUPS     192(CX)(AX*4), Z12
+	VFMADD231PS 192(DX)(AX*4), Z12, Z3
 	ADDQ        $0x00000040, AX
 
 unrolled_test:
@@ -1899,8 +2755,8 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPS     (CX)(AX*4), Z10
-	VFMADD231PS (DX)(AX*4), Z10, Z0
+	VMOVUPS     (CX)(AX*4), Z12
+	VFMADD231PS (DX)(AX*4), Z12, Z0
 	ADDQ        $0x00000010, AX
 
 vectors_test:
@@ -1909,20 +2765,20 @@ vectors_test:
 	VADDPS        Z1, Z0, Z0
 	VADDPS        Z2, Z0, Z0
 	VADDPS        Z3, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPS        Y10, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X10
-	VADDPS        X10, X0, X0
-	VUNPCKHPD     X0, X0, X10
-	VADDPS        X10, X0, X0
-	VMOVSHDUP     X0, X10
-	VADDPS        X10, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPS        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPS        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPS        X12, X0, X0
+	VMOVSHDUP     X0, X12
+	VADDPS        X12, X0, X0
 	ANDQ          $-1, BX
 	JMP           elements_test
 
 elements:
-	VMOVSS      (CX)(AX*4), X10
-	VFMADD231SS (DX)(AX*4), X10, X0
+	VMOVSS      (CX)(AX*4), X12
+	VFMADD231SS (DX)(AX*4), X12, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -1945,18 +2801,18 @@ TEXT ·axpy32AVX512(SB), NOSPLIT, $0-52
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPS     (DX)(AX*4), Z12
-	VFMADD231PS (CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, (DX)(AX*4)
-	VMOVUPS     64(DX)(AX*4), Z12
-	VFMADD231PS 64(CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, 64(DX)(AX*4)
-	VMOVUPS     128(DX)(AX*4), Z12
-	VFMADD231PS 128(CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, 128(DX)(AX*4)
-	VMOVUPS     192(DX)(AX*4), Z12
-	VFMADD231PS 192(CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, 192(DX)(AX*4)
+	VMOVUPS     (DX)(AX*4), Z14
+	VFMADD231PS (CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, (DX)(AX*4)
+	VMOVUPS     64(DX)(AX*4), Z14
+	VFMADD231PS 64(CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, 64(DX)(AX*4)
+	VMOVUPS     128(DX)(AX*4), Z14
+	VFMADD231PS 128(CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, 128(DX)(AX*4)
+	VMOVUPS     192(DX)(AX*4), Z14
+	VFMADD231PS 192(CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, 192(DX)(AX*4)
 	ADDQ        $0x00000040, AX
 
 unrolled_test:
@@ -1967,9 +2823,9 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPS     (DX)(AX*4), Z12
-	VFMADD231PS (CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, (DX)(AX*4)
+	VMOVUPS     (DX)(AX*4), Z14
+	VFMADD231PS (CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, (DX)(AX*4)
 	ADDQ        $0x00000010, AX
 
 vectors_test:
@@ -1979,9 +2835,9 @@ vectors_test:
 	JMP  elements_test
 
 elements:
-	VMOVSS      (DX)(AX*4), X12
-	VFMADD231SS (CX)(AX*4), X8, X12
-	VMOVSS      X12, (DX)(AX*4)
+	VMOVSS      (DX)(AX*4), X14
+	VFMADD231SS (CX)(AX*4), X8, X14
+	VMOVSS      X14, (DX)(AX*4)
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -2008,22 +2864,22 @@ TEXT ·axpyDot32AVX512(SB), NOSPLIT, $0-84
 	JMP          unrolled_test
 
 unrolled:
-	VMOVUPS     (DX)(AX*4), Z12
-	VFMADD231PS (CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, (DX)(AX*4)
-	VFMADD231PS (BX)(AX*4), Z12, Z0
-	VMOVUPS     64(DX)(AX*4), Z12
-	VFMADD231PS 64(CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, 64(DX)(AX*4)
-	VFMADD231PS 64(BX)(AX*4), Z12, Z1
-	VMOVUPS     128(DX)(AX*4), Z12
-	VFMADD231PS 128(CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, 128(DX)(AX*4)
-	VFMADD231PS 128(BX)(AX*4), Z12, Z2
-	VMOVUPS     192(DX)(AX*4), Z12
-	VFMADD231PS 192(CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, 192(DX)(AX*4)
-	VFMADD231PS 192(BX)(AX*4), Z12, Z3
+	VMOVUPS     (DX)(AX*4), Z14
+	VFMADD231PS (CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, (DX)(AX*4)
+	VFMADD231PS (BX)(AX*4), Z14, Z0
+	VMOVUPS     64(DX)(AX*4), Z14
+	VFMADD231PS 64(CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, 64(DX)(AX*4)
+	VFMADD231PS 64(BX)(AX*4), Z14, Z1
+	VMOVUPS     128(DX)(AX*4), Z14
+	VFMADD231PS 128(CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, 128(DX)(AX*4)
+	VFMADD231PS 128(BX)(AX*4), Z14, Z2
+	VMOVUPS     192(DX)(AX*4), Z14
+	VFMADD231PS 192(CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, 192(DX)(AX*4)
+	VFMADD231PS 192(BX)(AX*4), Z14, Z3
 	ADDQ        $0x00000040, AX
 
 unrolled_test:
@@ -2034,10 +2890,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
-	VMOVUPS     (DX)(AX*4), Z12
-	VFMADD231PS (CX)(AX*4), Z8, Z12
-	VMOVUPS     Z12, (DX)(AX*4)
-	VFMADD231PS (BX)(AX*4), Z12, Z0
+	VMOVUPS     (DX)(AX*4), Z14
+	VFMADD231PS (CX)(AX*4), Z8, Z14
+	VMOVUPS     Z14, (DX)(AX*4)
+	VFMADD231PS (BX)(AX*4), Z14, Z0
 	ADDQ        $0x00000010, AX
 
 vectors_test:
@@ -2046,22 +2902,22 @@ vectors_test:
 	VADDPS        Z1, Z0, Z0
 	VADDPS        Z2, Z0, Z0
 	VADDPS        Z3, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y10
-	VADDPS        Y10, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X10
-	VADDPS        X10, X0, X0
-	VUNPCKHPD     X0, X0, X10
-	VADDPS        X10, X0, X0
-	VMOVSHDUP     X0, X10
-	VADDPS        X10, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPS        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPS        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPS        X12, X0, X0
+	VMOVSHDUP     X0, X12
+	VADDPS        X12, X0, X0
 	ANDQ          $-1, SI
 	JMP           elements_test
 
 elements:
-	VMOVSS      (DX)(AX*4), X12
-	VFMADD231SS (CX)(AX*4), X8, X12
-	VMOVSS      X12, (DX)(AX*4)
-	VFMADD231SS (BX)(AX*4), X12, X0
+	VMOVSS      (DX)(AX*4), X14
+	VFMADD231SS (CX)(AX*4), X8, X14
+	VMOVSS      X14, (DX)(AX*4)
+	VFMADD231SS (BX)(AX*4), X14, X0
 	ADDQ        $0x00000001, AX
 
 elements_test:
@@ -2071,15 +2927,255 @@ elements_test:
 	MOVSS X0, ret+80(FP)
 	RET
 
-// func tileAVX512(a []float64, b []float64, c []float64, depth int, stride int)
+// func weightedAxpyDot32AVX512(x []float32, w []float32, y []float32, v []float32, a float32) float32
+// Requires: AVX, AVX512F, FMA3, SSE
+TEXT ·weightedAxpyDot32AVX512(SB), NOSPLIT, $0-108
+	MOVQ         x_base+0(FP), CX
+	MOVQ         w_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
+	MOVQ         v_base+72(FP), SI
+	MOVQ         x_len+8(FP), DI
+	VBROADCASTSS a+96(FP), Z8
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	XORQ         AX, AX
+	MOVQ         DI, R8
+	ANDQ         $-64, R8
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPS     (CX)(AX*4), Z12
+	VMULPS      (DX)(AX*4), Z12, Z12
+	VMOVUPS     (BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, (BX)(AX*4)
+	VFMADD231PS (SI)(AX*4), Z14, Z0
+	VMOVUPS     64(CX)(AX*4), Z12
+	VMULPS      64(DX)(AX*4), Z12, Z12
+	VMOVUPS     64(BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, 64(BX)(AX*4)
+	VFMADD231PS 64(SI)(AX*4), Z14, Z1
+	VMOVUPS     128(CX)(AX*4), Z12
+	VMULPS      128(DX)(AX*4), Z12, Z12
+	VMOVUPS     128(BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, 128(BX)(AX*4)
+	VFMADD231PS 128(SI)(AX*4), Z14, Z2
+	VMOVUPS     192(CX)(AX*4), Z12
+	VMULPS      192(DX)(AX*4), Z12, Z12
+	VMOVUPS     192(BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, 192(BX)(AX*4)
+	VFMADD231PS 192(SI)(AX*4), Z14, Z3
+	ADDQ        $0x00000040, AX
+
+unrolled_test:
+	CMPQ AX, R8
+	JLT  unrolled
+	MOVQ DI, R8
+	ANDQ $-16, R8
+	JMP  vectors_test
+
+vectors:
+	VMOVUPS     (CX)(AX*4), Z12
+	VMULPS      (DX)(AX*4), Z12, Z12
+	VMOVUPS     (BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, (BX)(AX*4)
+	VFMADD231PS (SI)(AX*4), Z14, Z0
+	ADDQ        $0x00000010, AX
+
+vectors_test:
+	CMPQ          AX, R8
+	JLT           vectors
+	VADDPS        Z1, Z0, Z0
+	VADDPS        Z2, Z0, Z0
+	VADDPS        Z3, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPS        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPS        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPS        X12, X0, X0
+	VMOVSHDUP     X0, X12
+	VADDPS        X12, X0, X0
+	ANDQ          $-1, DI
+	JMP           elements_test
+
+elements:
+	VMOVSS      (CX)(AX*4), X12
+	VMULSS      (DX)(AX*4), X12, X12
+	VMOVSS      (BX)(AX*4), X14
+	VFMADD231SS X12, X8, X14
+	VMOVSS      X14, (BX)(AX*4)
+	VFMADD231SS (SI)(AX*4), X14, X0
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, DI
+	JLT   elements
+	VZEROUPPER
+	MOVSS X0, ret+104(FP)
+	RET
+
+// func weightedAxpy32AVX512(x []float32, w []float32, y []float32, a float32)
+// Requires: AVX, AVX512F, FMA3
+TEXT ·weightedAxpy32AVX512(SB), NOSPLIT, $0-76
+	MOVQ         x_base+0(FP), CX
+	MOVQ         w_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
+	MOVQ         x_len+8(FP), SI
+	VBROADCASTSS a+72(FP), Z8
+	XORQ         AX, AX
+	MOVQ         SI, DI
+	ANDQ         $-64, DI
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPS     (CX)(AX*4), Z12
+	VMULPS      (DX)(AX*4), Z12, Z12
+	VMOVUPS     (BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, (BX)(AX*4)
+	VMOVUPS     64(CX)(AX*4), Z12
+	VMULPS      64(DX)(AX*4), Z12, Z12
+	VMOVUPS     64(BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, 64(BX)(AX*4)
+	VMOVUPS     128(CX)(AX*4), Z12
+	VMULPS      128(DX)(AX*4), Z12, Z12
+	VMOVUPS     128(BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, 128(BX)(AX*4)
+	VMOVUPS     192(CX)(AX*4), Z12
+	VMULPS      192(DX)(AX*4), Z12, Z12
+	VMOVUPS     192(BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, 192(BX)(AX*4)
+	ADDQ        $0x00000040, AX
+
+unrolled_test:
+	CMPQ AX, DI
+	JLT  unrolled
+	MOVQ SI, DI
+	ANDQ $-16, DI
+	JMP  vectors_test
+
+vectors:
+	VMOVUPS     (CX)(AX*4), Z12
+	VMULPS      (DX)(AX*4), Z12, Z12
+	VMOVUPS     (BX)(AX*4), Z14
+	VFMADD231PS Z12, Z8, Z14
+	VMOVUPS     Z14, (BX)(AX*4)
+	ADDQ        $0x00000010, AX
+
+vectors_test:
+	CMPQ AX, DI
+	JLT  vectors
+	ANDQ $-1, SI
+	JMP  elements_test
+
+elements:
+	VMOVSS      (CX)(AX*4), X12
+	VMULSS      (DX)(AX*4), X12, X12
+	VMOVSS      (BX)(AX*4), X14
+	VFMADD231SS X12, X8, X14
+	VMOVSS      X14, (BX)(AX*4)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ AX, SI
+	JLT  elements
+	VZEROUPPER
+	RET
+
+// func weightedSquare32AVX512(x []float32, w []float32) float32
+// Requires: AVX, AVX512F, FMA3, SSE
+TEXT ·weightedSquare32AVX512(SB), NOSPLIT, $0-52
+	MOVQ   x_base+0(FP), CX
+	MOVQ   w_base+24(FP), DX
+	MOVQ   x_len+8(FP), BX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	XORQ   AX, AX
+	MOVQ   BX, SI
+	ANDQ   $-64, SI
+	JMP    unrolled_test
+
+unrolled:
+	VMOVUPS     (CX)(AX*4), Z12
+	VMULPS      (DX)(AX*4), Z12, Z12
+	VFMADD231PS (CX)(AX*4), Z12, Z0
+	VMOVUPS     64(CX)(AX*4), Z12
+	VMULPS      64(DX)(AX*4), Z12, Z12
+	VFMADD231PS 64(CX)(AX*4), Z12, Z1
+	VMOVUPS     128(CX)(AX*4), Z12
+	VMULPS      128(DX)(AX*4), Z12, Z12
+	VFMADD231PS 128(CX)(AX*4), Z12, Z2
+	VMOVUPS     192(CX)(AX*4), Z12
+	VMULPS      192(DX)(AX*4), Z12, Z12
+	VFMADD231PS 192(CX)(AX*4), Z12, Z3
+	ADDQ        $0x00000040, AX
+
+unrolled_test:
+	CMPQ AX, SI
+	JLT  unrolled
+	MOVQ BX, SI
+	ANDQ $-16, SI
+	JMP  vectors_test
+
+vectors:
+	VMOVUPS     (CX)(AX*4), Z12
+	VMULPS      (DX)(AX*4), Z12, Z12
+	VFMADD231PS (CX)(AX*4), Z12, Z0
+	ADDQ        $0x00000010, AX
+
+vectors_test:
+	CMPQ          AX, SI
+	JLT           vectors
+	VADDPS        Z1, Z0, Z0
+	VADDPS        Z2, Z0, Z0
+	VADDPS        Z3, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPS        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPS        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPS        X12, X0, X0
+	VMOVSHDUP     X0, X12
+	VADDPS        X12, X0, X0
+	ANDQ          $-1, BX
+	JMP           elements_test
+
+elements:
+	VMOVSS      (CX)(AX*4), X12
+	VMULSS      (DX)(AX*4), X12, X12
+	VFMADD231SS (CX)(AX*4), X12, X0
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, BX
+	JLT   elements
+	VZEROUPPER
+	MOVSS X0, ret+48(FP)
+	RET
+
+// func tileAVX512(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tileAVX512(SB), NOSPLIT, $0-88
+TEXT ·tileAVX512(SB), NOSPLIT, $0-96
 	MOVQ   c_base+48(FP), AX
-	MOVQ   stride+80(FP), CX
+	MOVQ   pitch+80(FP), CX
+	MOVQ   stride+88(FP), DX
 	SHLQ   $0x03, CX
-	MOVQ   a_base+0(FP), DX
-	MOVQ   b_base+24(FP), BX
-	MOVQ   depth+72(FP), SI
+	SHLQ   $0x03, DX
+	MOVQ   a_base+0(FP), BX
+	MOVQ   b_base+24(FP), SI
+	MOVQ   depth+72(FP), DI
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2104,48 +3200,48 @@ TEXT ·tileAVX512(SB), NOSPLIT, $0-88
 	VXORPD Z21, Z21, Z21
 	VXORPD Z22, Z22, Z22
 	VXORPD Z23, Z23, Z23
-	TESTQ  SI, SI
+	TESTQ  DI, DI
 	JLE    strip0_done
 
 strip0:
-	VMOVUPD      (BX), Z24
-	VMOVUPD      64(BX), Z25
-	VMOVUPD      128(BX), Z26
-	VBROADCASTSD (DX), Z27
+	VMOVUPD      (SI), Z24
+	VMOVUPD      64(SI), Z25
+	VMOVUPD      128(SI), Z26
+	VBROADCASTSD (BX), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
 	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD 8(DX), Z27
+	VBROADCASTSD 8(BX), Z27
 	VFMADD231PD  Z24, Z27, Z3
 	VFMADD231PD  Z25, Z27, Z4
 	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD 16(DX), Z27
+	VBROADCASTSD 16(BX), Z27
 	VFMADD231PD  Z24, Z27, Z6
 	VFMADD231PD  Z25, Z27, Z7
 	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD 24(DX), Z27
+	VBROADCASTSD 24(BX), Z27
 	VFMADD231PD  Z24, Z27, Z9
 	VFMADD231PD  Z25, Z27, Z10
 	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD 32(DX), Z27
+	VBROADCASTSD 32(BX), Z27
 	VFMADD231PD  Z24, Z27, Z12
 	VFMADD231PD  Z25, Z27, Z13
 	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD 40(DX), Z27
+	VBROADCASTSD 40(BX), Z27
 	VFMADD231PD  Z24, Z27, Z15
 	VFMADD231PD  Z25, Z27, Z16
 	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD 48(DX), Z27
+	VBROADCASTSD 48(BX), Z27
 	VFMADD231PD  Z24, Z27, Z18
 	VFMADD231PD  Z25, Z27, Z19
 	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD 56(DX), Z27
+	VBROADCASTSD 56(BX), Z27
 	VFMADD231PD  Z24, Z27, Z21
 	VFMADD231PD  Z25, Z27, Z22
 	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         $0x000000c0, DX
-	ADDQ         $0x000000c0, BX
-	SUBQ         $0x01, SI
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	SUBQ         $0x01, DI
 	JGT          strip0
 
 strip0_done:
@@ -2155,59 +3251,59 @@ strip0_done:
 	VMOVUPD Z1, 64(AX)
 	VADDPD  128(AX), Z2, Z2
 	VMOVUPD Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z3, Z3
 	VMOVUPD Z3, (AX)
 	VADDPD  64(AX), Z4, Z4
 	VMOVUPD Z4, 64(AX)
 	VADDPD  128(AX), Z5, Z5
 	VMOVUPD Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z6, Z6
 	VMOVUPD Z6, (AX)
 	VADDPD  64(AX), Z7, Z7
 	VMOVUPD Z7, 64(AX)
 	VADDPD  128(AX), Z8, Z8
 	VMOVUPD Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z9, Z9
 	VMOVUPD Z9, (AX)
 	VADDPD  64(AX), Z10, Z10
 	VMOVUPD Z10, 64(AX)
 	VADDPD  128(AX), Z11, Z11
 	VMOVUPD Z11, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z12, Z12
 	VMOVUPD Z12, (AX)
 	VADDPD  64(AX), Z13, Z13
 	VMOVUPD Z13, 64(AX)
 	VADDPD  128(AX), Z14, Z14
 	VMOVUPD Z14, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z15, Z15
 	VMOVUPD Z15, (AX)
 	VADDPD  64(AX), Z16, Z16
 	VMOVUPD Z16, 64(AX)
 	VADDPD  128(AX), Z17, Z17
 	VMOVUPD Z17, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z18, Z18
 	VMOVUPD Z18, (AX)
 	VADDPD  64(AX), Z19, Z19
 	VMOVUPD Z19, 64(AX)
 	VADDPD  128(AX), Z20, Z20
 	VMOVUPD Z20, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z21, Z21
 	VMOVUPD Z21, (AX)
 	VADDPD  64(AX), Z22, Z22
 	VMOVUPD Z22, 64(AX)
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
-	ADDQ    CX, AX
-	MOVQ    a_base+0(FP), DX
-	MOVQ    b_base+24(FP), BX
-	MOVQ    depth+72(FP), SI
+	ADDQ    DX, AX
+	MOVQ    a_base+0(FP), BX
+	MOVQ    b_base+24(FP), SI
+	MOVQ    depth+72(FP), DI
 	VXORPD  Z0, Z0, Z0
 	VXORPD  Z1, Z1, Z1
 	VXORPD  Z2, Z2, Z2
@@ -2232,48 +3328,48 @@ strip0_done:
 	VXORPD  Z21, Z21, Z21
 	VXORPD  Z22, Z22, Z22
 	VXORPD  Z23, Z23, Z23
-	TESTQ   SI, SI
+	TESTQ   DI, DI
 	JLE     strip1_done
 
 strip1:
-	VMOVUPD      (BX), Z24
-	VMOVUPD      64(BX), Z25
-	VMOVUPD      128(BX), Z26
-	VBROADCASTSD 64(DX), Z27
+	VMOVUPD      (SI), Z24
+	VMOVUPD      64(SI), Z25
+	VMOVUPD      128(SI), Z26
+	VBROADCASTSD 64(BX), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
 	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD 72(DX), Z27
+	VBROADCASTSD 72(BX), Z27
 	VFMADD231PD  Z24, Z27, Z3
 	VFMADD231PD  Z25, Z27, Z4
 	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD 80(DX), Z27
+	VBROADCASTSD 80(BX), Z27
 	VFMADD231PD  Z24, Z27, Z6
 	VFMADD231PD  Z25, Z27, Z7
 	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD 88(DX), Z27
+	VBROADCASTSD 88(BX), Z27
 	VFMADD231PD  Z24, Z27, Z9
 	VFMADD231PD  Z25, Z27, Z10
 	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD 96(DX), Z27
+	VBROADCASTSD 96(BX), Z27
 	VFMADD231PD  Z24, Z27, Z12
 	VFMADD231PD  Z25, Z27, Z13
 	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD 104(DX), Z27
+	VBROADCASTSD 104(BX), Z27
 	VFMADD231PD  Z24, Z27, Z15
 	VFMADD231PD  Z25, Z27, Z16
 	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD 112(DX), Z27
+	VBROADCASTSD 112(BX), Z27
 	VFMADD231PD  Z24, Z27, Z18
 	VFMADD231PD  Z25, Z27, Z19
 	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD 120(DX), Z27
+	VBROADCASTSD 120(BX), Z27
 	VFMADD231PD  Z24, Z27, Z21
 	VFMADD231PD  Z25, Z27, Z22
 	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         $0x000000c0, DX
-	ADDQ         $0x000000c0, BX
-	SUBQ         $0x01, SI
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	SUBQ         $0x01, DI
 	JGT          strip1
 
 strip1_done:
@@ -2283,59 +3379,59 @@ strip1_done:
 	VMOVUPD Z1, 64(AX)
 	VADDPD  128(AX), Z2, Z2
 	VMOVUPD Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z3, Z3
 	VMOVUPD Z3, (AX)
 	VADDPD  64(AX), Z4, Z4
 	VMOVUPD Z4, 64(AX)
 	VADDPD  128(AX), Z5, Z5
 	VMOVUPD Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z6, Z6
 	VMOVUPD Z6, (AX)
 	VADDPD  64(AX), Z7, Z7
 	VMOVUPD Z7, 64(AX)
 	VADDPD  128(AX), Z8, Z8
 	VMOVUPD Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z9, Z9
 	VMOVUPD Z9, (AX)
 	VADDPD  64(AX), Z10, Z10
 	VMOVUPD Z10, 64(AX)
 	VADDPD  128(AX), Z11, Z11
 	VMOVUPD Z11, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z12, Z12
 	VMOVUPD Z12, (AX)
 	VADDPD  64(AX), Z13, Z13
 	VMOVUPD Z13, 64(AX)
 	VADDPD  128(AX), Z14, Z14
 	VMOVUPD Z14, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z15, Z15
 	VMOVUPD Z15, (AX)
 	VADDPD  64(AX), Z16, Z16
 	VMOVUPD Z16, 64(AX)
 	VADDPD  128(AX), Z17, Z17
 	VMOVUPD Z17, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z18, Z18
 	VMOVUPD Z18, (AX)
 	VADDPD  64(AX), Z19, Z19
 	VMOVUPD Z19, 64(AX)
 	VADDPD  128(AX), Z20, Z20
 	VMOVUPD Z20, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z21, Z21
 	VMOVUPD Z21, (AX)
 	VADDPD  64(AX), Z22, Z22
 	VMOVUPD Z22, 64(AX)
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
-	ADDQ    CX, AX
-	MOVQ    a_base+0(FP), DX
-	MOVQ    b_base+24(FP), BX
-	MOVQ    depth+72(FP), SI
+	ADDQ    DX, AX
+	MOVQ    a_base+0(FP), BX
+	MOVQ    b_base+24(FP), SI
+	MOVQ    depth+72(FP), DI
 	VXORPD  Z0, Z0, Z0
 	VXORPD  Z1, Z1, Z1
 	VXORPD  Z2, Z2, Z2
@@ -2360,48 +3456,48 @@ strip1_done:
 	VXORPD  Z21, Z21, Z21
 	VXORPD  Z22, Z22, Z22
 	VXORPD  Z23, Z23, Z23
-	TESTQ   SI, SI
+	TESTQ   DI, DI
 	JLE     strip2_done
 
 strip2:
-	VMOVUPD      (BX), Z24
-	VMOVUPD      64(BX), Z25
-	VMOVUPD      128(BX), Z26
-	VBROADCASTSD 128(DX), Z27
+	VMOVUPD      (SI), Z24
+	VMOVUPD      64(SI), Z25
+	VMOVUPD      128(SI), Z26
+	VBROADCASTSD 128(BX), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
 	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD 136(DX), Z27
+	VBROADCASTSD 136(BX), Z27
 	VFMADD231PD  Z24, Z27, Z3
 	VFMADD231PD  Z25, Z27, Z4
 	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD 144(DX), Z27
+	VBROADCASTSD 144(BX), Z27
 	VFMADD231PD  Z24, Z27, Z6
 	VFMADD231PD  Z25, Z27, Z7
 	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD 152(DX), Z27
+	VBROADCASTSD 152(BX), Z27
 	VFMADD231PD  Z24, Z27, Z9
 	VFMADD231PD  Z25, Z27, Z10
 	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD 160(DX), Z27
+	VBROADCASTSD 160(BX), Z27
 	VFMADD231PD  Z24, Z27, Z12
 	VFMADD231PD  Z25, Z27, Z13
 	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD 168(DX), Z27
+	VBROADCASTSD 168(BX), Z27
 	VFMADD231PD  Z24, Z27, Z15
 	VFMADD231PD  Z25, Z27, Z16
 	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD 176(DX), Z27
+	VBROADCASTSD 176(BX), Z27
 	VFMADD231PD  Z24, Z27, Z18
 	VFMADD231PD  Z25, Z27, Z19
 	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD 184(DX), Z27
+	VBROADCASTSD 184(BX), Z27
 	VFMADD231PD  Z24, Z27, Z21
 	VFMADD231PD  Z25, Z27, Z22
 	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         $0x000000c0, DX
-	ADDQ         $0x000000c0, BX
-	SUBQ         $0x01, SI
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	SUBQ         $0x01, DI
 	JGT          strip2
 
 strip2_done:
@@ -2411,56 +3507,156 @@ strip2_done:
 	VMOVUPD Z1, 64(AX)
 	VADDPD  128(AX), Z2, Z2
 	VMOVUPD Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z3, Z3
 	VMOVUPD Z3, (AX)
 	VADDPD  64(AX), Z4, Z4
 	VMOVUPD Z4, 64(AX)
 	VADDPD  128(AX), Z5, Z5
 	VMOVUPD Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z6, Z6
 	VMOVUPD Z6, (AX)
 	VADDPD  64(AX), Z7, Z7
 	VMOVUPD Z7, 64(AX)
 	VADDPD  128(AX), Z8, Z8
 	VMOVUPD Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z9, Z9
 	VMOVUPD Z9, (AX)
 	VADDPD  64(AX), Z10, Z10
 	VMOVUPD Z10, 64(AX)
 	VADDPD  128(AX), Z11, Z11
 	VMOVUPD Z11, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z12, Z12
 	VMOVUPD Z12, (AX)
 	VADDPD  64(AX), Z13, Z13
 	VMOVUPD Z13, 64(AX)
 	VADDPD  128(AX), Z14, Z14
 	VMOVUPD Z14, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z15, Z15
 	VMOVUPD Z15, (AX)
 	VADDPD  64(AX), Z16, Z16
 	VMOVUPD Z16, 64(AX)
 	VADDPD  128(AX), Z17, Z17
 	VMOVUPD Z17, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z18, Z18
 	VMOVUPD Z18, (AX)
 	VADDPD  64(AX), Z19, Z19
 	VMOVUPD Z19, 64(AX)
 	VADDPD  128(AX), Z20, Z20
 	VMOVUPD Z20, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VADDPD  (AX), Z21, Z21
 	VMOVUPD Z21, (AX)
 	VADDPD  64(AX), Z22, Z22
 	VMOVUPD Z22, 64(AX)
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
+	VZEROUPPER
+	RET
+
+// func dots32AVX512(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
+// Requires: AVX, AVX512F
+TEXT ·dots32AVX512(SB), NOSPLIT, $0-32
+	MOVQ   a+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   16(AX), AX
+	MOVQ   b+8(FP), BX
+	MOVQ   (BX), SI
+	MOVQ   8(BX), DI
+	MOVQ   16(BX), R8
+	MOVQ   24(BX), BX
+	XORQ   R9, R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   n+24(FP), R10
+	TESTQ  R10, R10
+	JLE    products_done
+
+products:
+	VMOVUPS     (CX)(R9*1), Z12
+	VMOVUPS     (DX)(R9*1), Z13
+	VMOVUPS     (AX)(R9*1), Z14
+	VMOVUPS     (SI)(R9*1), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z8
+	VMOVUPS     (DI)(R9*1), Z15
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z13, Z5
+	VFMADD231PS Z15, Z14, Z9
+	VMOVUPS     (R8)(R9*1), Z15
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z13, Z6
+	VFMADD231PS Z15, Z14, Z10
+	VMOVUPS     (BX)(R9*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z11
+	ADDQ        $0x40, R9
+	SUBQ        $0x10, R10
+	JGT         products
+
+products_done:
+	MOVQ          dst+16(FP), AX
+	VEXTRACTF64X4 $0x01, Z0, Y15
+	VADDPS        Y15, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y15
+	VADDPS        Y15, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y15
+	VADDPS        Y15, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y15
+	VADDPS        Y15, Y3, Y3
+	VHADDPS       Y1, Y0, Y0
+	VHADDPS       Y3, Y2, Y2
+	VHADDPS       Y2, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X15
+	VADDPS        X0, X15, X15
+	VMOVUPS       X15, (AX)
+	VEXTRACTF64X4 $0x01, Z4, Y15
+	VADDPS        Y15, Y4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y15
+	VADDPS        Y15, Y5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y15
+	VADDPS        Y15, Y6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y15
+	VADDPS        Y15, Y7, Y7
+	VHADDPS       Y5, Y4, Y4
+	VHADDPS       Y7, Y6, Y6
+	VHADDPS       Y6, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X15
+	VADDPS        X4, X15, X15
+	VMOVUPS       X15, 16(AX)
+	VEXTRACTF64X4 $0x01, Z8, Y15
+	VADDPS        Y15, Y8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y15
+	VADDPS        Y15, Y9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y15
+	VADDPS        Y15, Y10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y15
+	VADDPS        Y15, Y11, Y11
+	VHADDPS       Y9, Y8, Y8
+	VHADDPS       Y11, Y10, Y10
+	VHADDPS       Y10, Y8, Y8
+	VEXTRACTF128  $0x01, Y8, X15
+	VADDPS        X8, X15, X15
+	VMOVUPS       X15, 32(AX)
 	VZEROUPPER
 	RET
 

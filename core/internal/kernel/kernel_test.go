@@ -13,15 +13,15 @@ const longest = 200
 
 // operands are slices cut from larger buffers, whose margins show a stray write.
 type operands struct {
-	doubles [4][]float64
-	singles [3][]float32
+	doubles [6][]float64
+	singles [4][]float32
 	n, skew int
 }
 
 // Small integers make every order of summation give exactly one result.
 var integers, reals = func() (integers, reals []float64) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 1 << 14 {
+	for range 1 << 15 {
 		integers, reals = append(integers, float64(random.IntN(17)-8)), append(reals, random.NormFloat64())
 	}
 	return integers, reals
@@ -61,14 +61,27 @@ var streams = map[string]call{
 		sum, squares := k.colMoments(o.d(0), o.d(1), 2)
 		return []float64{sum, squares}
 	},
-	"colDot":    func(k set, o *operands) []float64 { return []float64{k.colDot(o.d(0), o.d(1), 3)} },
-	"colAxpy":   func(k set, o *operands) []float64 { k.colAxpy(o.d(0), o.d(1), 3, -2); return nil },
-	"colScale":  func(k set, o *operands) []float64 { k.colScale(o.d(0), o.d(1), o.d(2), 3, 5); return nil },
-	"widen":     func(k set, o *operands) []float64 { k.widen(o.s(0), o.d(0)); return nil },
-	"narrow":    func(k set, o *operands) []float64 { k.narrow(o.d(0), o.s(0)); return nil },
-	"dot32":     func(k set, o *operands) []float64 { return []float64{float64(k.dot32(o.s(0), o.s(1)))} },
-	"axpy32":    func(k set, o *operands) []float64 { k.axpy32(o.s(0), o.s(1), 3); return nil },
-	"axpyDot32": func(k set, o *operands) []float64 { return []float64{float64(k.axpyDot32(o.s(0), o.s(1), o.s(2), 3))} },
+	"rowDot4": func(k set, o *operands) []float64 {
+		s0, s1, s2, s3 := k.rowDot4(o.d(0), o.d(1), o.d(2), o.d(3), o.d(4), o.d(5))
+		return []float64{s0, s1, s2, s3}
+	},
+	"rowAxpy4": func(k set, o *operands) []float64 {
+		k.rowAxpy4(o.d(0), o.d(1), o.d(2), o.d(3), o.d(4), o.d(5), 2, -3, 5, 7)
+		return nil
+	},
+	"weightedAxpy32": func(k set, o *operands) []float64 { k.weightedAxpy32(o.s(0), o.s(1), o.s(2), 3); return nil },
+	"weightedAxpyDot32": func(k set, o *operands) []float64 {
+		return []float64{float64(k.weightedAxpyDot32(o.s(0), o.s(1), o.s(2), o.s(3), 3))}
+	},
+	"weightedSquare32": func(k set, o *operands) []float64 { return []float64{float64(k.weightedSquare32(o.s(0), o.s(1)))} },
+	"colDot":           func(k set, o *operands) []float64 { return []float64{k.colDot(o.d(0), o.d(1), 3)} },
+	"colAxpy":          func(k set, o *operands) []float64 { k.colAxpy(o.d(0), o.d(1), 3, -2); return nil },
+	"colScale":         func(k set, o *operands) []float64 { k.colScale(o.d(0), o.d(1), o.d(2), 3, 5); return nil },
+	"widen":            func(k set, o *operands) []float64 { k.widen(o.s(0), o.d(0)); return nil },
+	"narrow":           func(k set, o *operands) []float64 { k.narrow(o.d(0), o.s(0)); return nil },
+	"dot32":            func(k set, o *operands) []float64 { return []float64{float64(k.dot32(o.s(0), o.s(1)))} },
+	"axpy32":           func(k set, o *operands) []float64 { k.axpy32(o.s(0), o.s(1), 3); return nil },
+	"axpyDot32":        func(k set, o *operands) []float64 { return []float64{float64(k.axpyDot32(o.s(0), o.s(1), o.s(2), 3))} },
 }
 
 // compare runs both sets on equal operands: integers must agree exactly, and
@@ -136,9 +149,26 @@ func TestTileMatchesItsTwin(t *testing.T) {
 		for depth := range 20 {
 			for skew := range 8 {
 				compare(t, tuned, set{tile: tileOfWidth(width)}, func(k set, o *operands) []float64 {
-					k.tile(o.d(0), o.d(1), o.d(2), depth, width+skew)
+					k.tile(o.d(0), o.d(1), o.d(2), depth, width+skew%3, width+skew)
 					return nil
-				}, width*(width+20), skew, 1e-12)
+				}, (width+2)*(width+20), skew, 1e-12)
+			}
+		}
+	})
+}
+
+func TestDotsMatchTheirTwin(t *testing.T) {
+	eachTunedSet(t, func(t *testing.T, tuned set) {
+		for n := 16; n <= longest; n += 16 {
+			for skew := range 16 {
+				compare(t, tuned, portable, func(k set, o *operands) []float64 {
+					var products [12]float32
+					k.dots32(&[3]*float32{&o.s(0)[0], &o.s(1)[1], &o.s(2)[2]},
+						&[4]*float32{&o.s(3)[0], &o.s(0)[3], &o.s(1)[4], &o.s(2)[5]}, &products, n)
+					widened := make([]float64, len(products))
+					convert(products[:], widened)
+					return widened
+				}, n+5, skew, 1e-4)
 			}
 		}
 	})

@@ -1,25 +1,33 @@
 package kernel
 
+import "unsafe"
+
 const portablePanelWidth = 8
 
 var portable = set{
-	name:            "portable",
-	panelWidth:      portablePanelWidth,
-	rowMoments:      rowMoments,
-	rowDot:          rowDot,
-	rowAxpy:         rowAxpy,
-	rowScale:        rowScale,
-	colMoments:      colMoments,
-	colDot:          colDot,
-	colAxpy:         colAxpy,
-	colScale:        colScale,
-	widen:           convert[float32, float64],
-	narrow:          convert[float64, float32],
-	dot32:           dot32,
-	axpy32:          axpy32,
-	axpyDot32:       axpyDot32,
-	transposeNarrow: transposeNarrow,
-	tile:            tileOfWidth(portablePanelWidth),
+	name:              "portable",
+	panelWidth:        portablePanelWidth,
+	rowMoments:        rowMoments,
+	rowDot:            rowDot,
+	rowAxpy:           rowAxpy,
+	rowScale:          rowScale,
+	colMoments:        colMoments,
+	colDot:            colDot,
+	colAxpy:           colAxpy,
+	colScale:          colScale,
+	widen:             convert[float32, float64],
+	narrow:            convert[float64, float32],
+	dot32:             dot32,
+	axpy32:            axpy32,
+	axpyDot32:         axpyDot32,
+	rowDot4:           rowDot4,
+	rowAxpy4:          rowAxpy4,
+	weightedAxpyDot32: weightedAxpyDot32,
+	weightedAxpy32:    weightedAxpy32,
+	weightedSquare32:  weightedSquare32,
+	dots32:            dots32,
+	transposeNarrow:   transposeNarrow,
+	tile:              tileOfWidth(portablePanelWidth),
 }
 
 func rowMoments(x, shift, sum, squares []float64, w float64) {
@@ -40,6 +48,16 @@ func rowDot(x, shift, v []float64) (sum float64) {
 func rowAxpy(x, shift, y []float64, a float64) {
 	for i, value := range x {
 		y[i] += a * (value - shift[i])
+	}
+}
+
+func rowDot4(x, x1, x2, x3, shift, v []float64) (s0, s1, s2, s3 float64) {
+	return rowDot(x, shift, v), rowDot(x1, shift, v), rowDot(x2, shift, v), rowDot(x3, shift, v)
+}
+
+func rowAxpy4(x, x1, x2, x3, shift, y []float64, a0, a1, a2, a3 float64) {
+	for i, s := range shift {
+		y[i] += a0*(x[i]-s) + a1*(x1[i]-s) + a2*(x2[i]-s) + a3*(x3[i]-s)
 	}
 }
 
@@ -103,6 +121,33 @@ func axpyDot32(x, y, v []float32, a float32) float32 {
 	return dot32(y, v)
 }
 
+func weightedAxpy32(x, w, y []float32, a float32) {
+	for i, value := range x {
+		y[i] += a * (value * w[i])
+	}
+}
+
+func weightedAxpyDot32(x, w, y, v []float32, a float32) float32 {
+	weightedAxpy32(x, w, y, a)
+	return dot32(y, v)
+}
+
+func weightedSquare32(x, w []float32) float32 {
+	var sum float64
+	for i, value := range x {
+		sum += float64(value * w[i] * value)
+	}
+	return float32(sum)
+}
+
+func dots32(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int) {
+	for i, left := range a {
+		for j, right := range b {
+			dst[4*i+j] = dot32(unsafe.Slice(left, n), unsafe.Slice(right, n))
+		}
+	}
+}
+
 func transposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols int) {
 	for j := range cols {
 		for i := range TransposeRows {
@@ -111,12 +156,12 @@ func transposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols in
 	}
 }
 
-func tileOfWidth(width int) func(a, b, c []float64, depth, stride int) {
-	return func(a, b, c []float64, depth, stride int) {
+func tileOfWidth(width int) func(a, b, c []float64, depth, pitch, stride int) {
+	return func(a, b, c []float64, depth, pitch, stride int) {
 		for i := range width {
 			for j := 0; j < width; j += 4 {
 				var s0, s1, s2, s3 float64
-				for at := 0; at < depth*width; at += width {
+				for at := 0; at < depth*pitch; at += pitch {
 					left, right := a[at+i], b[at+j:at+j+4]
 					s0, s1, s2, s3 = s0+left*right[0], s1+left*right[1], s2+left*right[2], s3+left*right[3]
 				}

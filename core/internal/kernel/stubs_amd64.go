@@ -15,6 +15,12 @@ func rowAxpyAVX2(x []float64, shift []float64, y []float64, a float64)
 func rowScaleAVX2(x []float64, shift []float64, scale []float64, dst []float64, a float64)
 
 //go:noescape
+func rowDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+
+//go:noescape
+func rowAxpy4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
+
+//go:noescape
 func colMomentsAVX2(x []float64, w []float64, shift float64) (sum float64, squares float64)
 
 //go:noescape
@@ -42,7 +48,19 @@ func axpy32AVX2(x []float32, y []float32, a float32)
 func axpyDot32AVX2(x []float32, y []float32, v []float32, a float32) float32
 
 //go:noescape
-func tileAVX2(a []float64, b []float64, c []float64, depth int, stride int)
+func weightedAxpyDot32AVX2(x []float32, w []float32, y []float32, v []float32, a float32) float32
+
+//go:noescape
+func weightedAxpy32AVX2(x []float32, w []float32, y []float32, a float32)
+
+//go:noescape
+func weightedSquare32AVX2(x []float32, w []float32) float32
+
+//go:noescape
+func tileAVX2(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+
+//go:noescape
+func dots32AVX2(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
 
 //go:noescape
 func rowMomentsAVX512(x []float64, shift []float64, sum []float64, squares []float64, w float64)
@@ -55,6 +73,12 @@ func rowAxpyAVX512(x []float64, shift []float64, y []float64, a float64)
 
 //go:noescape
 func rowScaleAVX512(x []float64, shift []float64, scale []float64, dst []float64, a float64)
+
+//go:noescape
+func rowDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+
+//go:noescape
+func rowAxpy4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
 
 //go:noescape
 func colMomentsAVX512(x []float64, w []float64, shift float64) (sum float64, squares float64)
@@ -84,7 +108,19 @@ func axpy32AVX512(x []float32, y []float32, a float32)
 func axpyDot32AVX512(x []float32, y []float32, v []float32, a float32) float32
 
 //go:noescape
-func tileAVX512(a []float64, b []float64, c []float64, depth int, stride int)
+func weightedAxpyDot32AVX512(x []float32, w []float32, y []float32, v []float32, a float32) float32
+
+//go:noescape
+func weightedAxpy32AVX512(x []float32, w []float32, y []float32, a float32)
+
+//go:noescape
+func weightedSquare32AVX512(x []float32, w []float32) float32
+
+//go:noescape
+func tileAVX512(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+
+//go:noescape
+func dots32AVX512(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
 
 //go:noescape
 func transposeNarrowAVX2(src []float64, dst []float32, srcStride int, dstStride int, cols int)

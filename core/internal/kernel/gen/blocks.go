@@ -14,14 +14,14 @@ import (
 func tile(target isa) {
 	const vectors = 3
 	lanes := target.bytes / 8
-	rowBytes := vectors * target.bytes
 	register := func(index int) reg.Physical { return vector(index, target.bytes) }
 	sum := func(row, v int) reg.Physical { return register(row*vectors + v) }
 	right := func(v int) reg.Physical { return register(lanes*vectors + v) }
 	left := register(lanes*vectors + vectors)
 
-	begin("tile", target, "func(a, b, c []float64, depth, stride int)")
-	c, stride := base("c"), integer("stride")
+	begin("tile", target, "func(a, b, c []float64, depth, pitch, stride int)")
+	c, pitch, stride := base("c"), integer("pitch"), integer("stride")
+	build.SHLQ(operand.U8(3), pitch)
 	build.SHLQ(operand.U8(3), stride)
 	for strip := range vectors {
 		a, b, depth := base("a"), base("b"), integer("depth")
@@ -38,8 +38,8 @@ func tile(target isa) {
 					build.VFMADD231PD(right(v), left, sum(row, v))
 				}
 			}
-			build.ADDQ(operand.U32(rowBytes), a)
-			build.ADDQ(operand.U32(rowBytes), b)
+			build.ADDQ(pitch, a)
+			build.ADDQ(pitch, b)
 		})
 		for row := range lanes {
 			for v := range vectors {
@@ -49,6 +49,58 @@ func tile(target isa) {
 			}
 			build.ADDQ(stride, c)
 		}
+	}
+	end()
+}
+
+// dots32 takes the products of three vectors with four, a whole register of
+// each at a time. Its twelve sums and four operands fill AVX2's registers.
+func dots32(target isa) {
+	const lefts, rights = 3, 4
+	register := func(index int) reg.Physical { return vector(index, target.bytes) }
+	begin("dots32", target, "func(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)")
+	var starts []reg.Register
+	for _, side := range []struct {
+		name  string
+		count int
+	}{{"a", lefts}, {"b", rights}} {
+		table := build.Load(build.Param(side.name), build.GP64())
+		for i := range side.count {
+			start := build.GP64()
+			build.MOVQ(operand.Mem{Base: table, Disp: 8 * i}, start)
+			starts = append(starts, start)
+		}
+	}
+	index := build.GP64()
+	build.XORQ(index, index)
+	for i := range lefts * rights {
+		build.VXORPS(vector(i, 16), vector(i, 16), vector(i, 16))
+	}
+	countDown("products", integer("n"), uint8(target.bytes/4), func() {
+		for i := range lefts {
+			build.VMOVUPS(operand.Mem{Base: starts[i], Index: index, Scale: 1}, register(12+i))
+		}
+		for j := range rights {
+			build.VMOVUPS(operand.Mem{Base: starts[lefts+j], Index: index, Scale: 1}, register(15))
+			for i := range lefts {
+				build.VFMADD231PS(register(15), register(12+i), register(i*rights+j))
+			}
+		}
+		build.ADDQ(operand.U8(uint8(target.bytes)), index)
+	})
+	dst := build.Load(build.Param("dst"), build.GP64())
+	for i := range lefts {
+		sum := func(j int) reg.Physical { return vector(i*rights+j, 32) }
+		for j := 0; j < rights && target.bytes == 64; j++ {
+			build.VEXTRACTF64X4(operand.U8(1), register(i*rights+j), vector(15, 32))
+			build.VADDPS(vector(15, 32), sum(j), sum(j))
+		}
+		build.VHADDPS(sum(1), sum(0), sum(0))
+		build.VHADDPS(sum(3), sum(2), sum(2))
+		build.VHADDPS(sum(2), sum(0), sum(0))
+		build.VEXTRACTF128(operand.U8(1), sum(0), vector(15, 16))
+		build.VADDPS(vector(i*rights, 16), vector(15, 16), vector(15, 16))
+		build.VMOVUPS(vector(15, 16), operand.Mem{Base: dst, Disp: 16 * i})
 	}
 	end()
 }

@@ -18,9 +18,11 @@ var avx2, avx512 = isa{"AVX2", 32}, isa{"AVX512", 64}
 func main() {
 	for _, target := range []isa{avx2, avx512} {
 		rowKernels(target)
+		fourRowKernels(target)
 		colKernels(target)
 		singleKernels(target)
 		tile(target)
+		dots32(target)
 	}
 	transposeNarrow()
 	build.Generate()

@@ -10,9 +10,9 @@ import (
 
 // Register plan of a stream: sums, then scalar arguments, then temporaries.
 const (
-	unroll         = 4
-	firstScalar    = 2 * unroll
-	firstTemporary = firstScalar + 2
+	sumRegisters   = 8
+	firstScalar    = sumRegisters
+	firstTemporary = firstScalar + 4
 )
 
 // A stream is a loop over slices of one length, the first of which is "x".
@@ -41,7 +41,11 @@ func (s *stream) elementBytes() int {
 	return 8
 }
 
+// unroll is how many copies of the body a pass has, each with sums of its own.
+func (s *stream) unroll() int { return min(4, sumRegisters/max(1, s.sums)) }
+
 func (s *stream) emit(target isa) {
+	unroll := s.unroll()
 	begin(s.name, target, s.signature)
 	at := step{stream: s, bytes: target.bytes, index: build.GP64(), bases: map[string]reg.Register{}}
 	for _, name := range s.slices {
@@ -94,7 +98,7 @@ func (s step) loop(label string, length reg.Register, lanes, copies int) {
 
 // reduce folds the unrolled sums that start at register first into its lowest lane.
 func (s step) reduce(first int) {
-	for i := 1; i < unroll; i++ {
+	for i := 1; i < s.unroll(); i++ {
 		s.add(vector(first+i, s.bytes), vector(first, s.bytes), vector(first, s.bytes))
 	}
 	fold := func(bytes int) { s.add(vector(firstTemporary, bytes), vector(first, bytes), vector(first, bytes)) }
@@ -114,7 +118,7 @@ func (s step) reduce(first int) {
 }
 
 func (s step) register(index int) reg.Physical { return vector(index, max(s.bytes, 16)) }
-func (s step) sum(i int) reg.Physical          { return s.register(i*unroll + s.slot) }
+func (s step) sum(i int) reg.Physical          { return s.register(i*s.unroll() + s.slot) }
 func (s step) scalar(i int) reg.Physical       { return s.register(firstScalar + i) }
 func (s step) temporary(i int) reg.Physical    { return s.register(firstTemporary + i) }
 
@@ -163,9 +167,11 @@ func (s step) addProduct(ops ...operand.Op) {
 }
 
 // centred loads x - shift into the first temporary.
-func (s step) centred(shift operand.Op) reg.Physical {
+func (s step) centred(shift operand.Op) reg.Physical { return s.centredFrom("x", shift) }
+
+func (s step) centredFrom(slice string, shift operand.Op) reg.Physical {
 	d := s.temporary(0)
-	s.move(s.at("x"), d)
+	s.move(s.at(slice), d)
 	s.pick(build.VSUBPD, build.VSUBSD, build.VSUBPS, build.VSUBSS)(shift, d, d)
 	return d
 }

@@ -44,6 +44,35 @@ func rowKernels(target isa) {
 	}})
 }
 
+// fourRowKernels load what the rows share once for all four.
+func fourRowKernels(target isa) {
+	rows := []string{"x", "x1", "x2", "x3"}
+	emitAll(target, []stream{{
+		name: "rowDot4", signature: "func(x, x1, x2, x3, shift, v []float64) (s0, s1, s2, s3 float64)",
+		slices: append(rows, "shift", "v"), sums: 4,
+		body: func(s step) {
+			shift, v := s.temporary(1), s.temporary(2)
+			s.move(s.at("shift"), shift)
+			s.move(s.at("v"), v)
+			for i, row := range rows {
+				s.addProduct(v, s.centredFrom(row, shift), s.sum(i))
+			}
+		},
+	}, {
+		name: "rowAxpy4", signature: "func(x, x1, x2, x3, shift, y []float64, a0, a1, a2, a3 float64)",
+		slices: append(rows, "shift", "y"), scalars: []string{"a0", "a1", "a2", "a3"},
+		body: func(s step) {
+			shift, y := s.temporary(1), s.temporary(2)
+			s.move(s.at("shift"), shift)
+			s.move(s.at("y"), y)
+			for i, row := range rows {
+				s.addProduct(s.scalar(i), s.centredFrom(row, shift), y)
+			}
+			s.move(y, s.at("y"))
+		},
+	}})
+}
+
 func colKernels(target isa) {
 	emitAll(target, []stream{{
 		name: "colMoments", signature: "func(x, w []float64, shift float64) (sum, squares float64)",
@@ -117,5 +146,25 @@ func singleKernels(target isa) {
 		name: "axpyDot32", signature: "func(x, y, v []float32, a float32) float32",
 		slices: []string{"x", "y", "v"}, scalars: []string{"a"}, sums: 1, single: true,
 		body: func(s step) { s.addProduct(s.at("v"), s.accumulate("y", s.at("x"), s.scalar(0)), s.sum(0)) },
+	}, {
+		name: "weightedAxpyDot32", signature: "func(x, w, y, v []float32, a float32) float32",
+		slices: []string{"x", "w", "y", "v"}, scalars: []string{"a"}, sums: 1, single: true,
+		body: func(s step) { s.addProduct(s.at("v"), s.accumulate("y", weighted(s), s.scalar(0)), s.sum(0)) },
+	}, {
+		name: "weightedAxpy32", signature: "func(x, w, y []float32, a float32)",
+		slices: []string{"x", "w", "y"}, scalars: []string{"a"}, single: true,
+		body: func(s step) { s.accumulate("y", weighted(s), s.scalar(0)) },
+	}, {
+		name: "weightedSquare32", signature: "func(x, w []float32) float32",
+		slices: []string{"x", "w"}, sums: 1, single: true,
+		body: func(s step) { s.addProduct(s.at("x"), weighted(s), s.sum(0)) },
 	}})
+}
+
+// weighted loads x * w into the first temporary.
+func weighted(s step) operand.Op {
+	product := s.temporary(0)
+	s.move(s.at("x"), product)
+	s.multiply(s.at("w"), product, product)
+	return product
 }

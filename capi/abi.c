@@ -24,6 +24,10 @@ const char *host_library_path(void) { return library_path; }
 
 char **host_environment(void) { return environ; }
 
+int32_t host_read_rows(ebb_row_reader read, uintptr_t context, size_t first, size_t count, double *dst) {
+    return read((void *)context, first, count, dst);
+}
+
 /* An error is its message. */
 ebb_error *host_new_error(const char *message, size_t length) { return (ebb_error *)strndup(message, length); }
 
@@ -49,8 +53,14 @@ void ebb_problem_init(ebb_problem *problem, size_t size) {
 }
 
 void ebb_fit_options_init(ebb_fit_options *options, size_t size) {
-    ebb_fit_options defaults = {.size = size, .alpha = 1, .l1_ratio = 1, .tol = 1e-4, .max_iter = 1000, .fit_intercept = 1};
+    ebb_fit_options defaults = {
+        .size = size, .alpha = 1, .l1_ratio = 1, .tol = 1e-4, .power = 1.5, .max_iter = 1000, .fit_intercept = 1};
     initialize(options, size, &defaults, sizeof defaults);
+}
+
+void ebb_grid_init(ebb_grid *grid, size_t size) {
+    ebb_grid defaults = {.size = size, .alpha_count = 100, .alpha_ratio = 1e-3, .folds = 5};
+    initialize(grid, size, &defaults, sizeof defaults);
 }
 
 static ebb_status refuse_fork(ebb_error **error) {
@@ -75,13 +85,22 @@ EXPORT(job_wait, (ebb_job job, double seconds), (job, seconds))
 EXPORT(job_cancel, (ebb_job job), (job))
 EXPORT(job_free, (ebb_job *job), (job))
 
-EXPORT(fit, (const ebb_problem *problem, const ebb_fit_options *options, ebb_model *model),
-       ((ebb_problem *)problem, (ebb_fit_options *)options, model))
-EXPORT(fit_start, (const ebb_problem *problem, const ebb_fit_options *options, ebb_job *job),
-       ((ebb_problem *)problem, (ebb_fit_options *)options, job))
+#define FIT_PARAMETERS const ebb_problem *problem, const ebb_fit_options *options
+#define FIT_ARGUMENTS (ebb_problem *)problem, (ebb_fit_options *)options
+EXPORT(fit, (FIT_PARAMETERS, ebb_model *model), (FIT_ARGUMENTS, model))
+EXPORT(path, (FIT_PARAMETERS, const ebb_grid *grid, ebb_model *model), (FIT_ARGUMENTS, (ebb_grid *)grid, model))
+EXPORT(cv, (FIT_PARAMETERS, const ebb_grid *grid, ebb_model *model), (FIT_ARGUMENTS, (ebb_grid *)grid, model))
+EXPORT(fit_start, (FIT_PARAMETERS, ebb_job *job), (FIT_ARGUMENTS, job))
+EXPORT(path_start, (FIT_PARAMETERS, const ebb_grid *grid, ebb_job *job), (FIT_ARGUMENTS, (ebb_grid *)grid, job))
+EXPORT(cv_start, (FIT_PARAMETERS, const ebb_grid *grid, ebb_job *job), (FIT_ARGUMENTS, (ebb_grid *)grid, job))
+EXPORT(predict, (FIT_PARAMETERS, const ebb_coefficients *fit, double *dst, size_t len),
+       (FIT_ARGUMENTS, (ebb_coefficients *)fit, dst, len))
+EXPORT(deviance, (FIT_PARAMETERS, const ebb_coefficients *fit, double *deviance),
+       (FIT_ARGUMENTS, (ebb_coefficients *)fit, deviance))
 EXPORT(job_model, (ebb_job job, ebb_model *model), (job, model))
-EXPORT(model_coef, (ebb_model model, double *dst, size_t len), (model, dst, len))
-EXPORT(model_result, (ebb_model model, size_t target, ebb_fit_result *dst, size_t size), (model, target, dst, size))
+EXPORT(model_len, (ebb_model model, int32_t array, size_t *len), (model, array, len))
+EXPORT(model_copy, (ebb_model model, int32_t array, double *dst, size_t len), (model, array, dst, len))
+EXPORT(model_result, (ebb_model model, size_t fit, ebb_fit_result *dst, size_t size), (model, fit, dst, size))
 EXPORT(model_free, (ebb_model *model), (model))
 
 EXPORT(study_open, (const char *options, ebb_study *study), ((char *)options, study))
@@ -111,4 +130,5 @@ EXPORT(private_notice_handled, (ebb_job job), (job))
 EXPORT(private_check_run, (const char *options), ((char *)options))
 EXPORT(private_normalize, (const char *param, char *dst, size_t capacity, size_t *needed),
        ((char *)param, dst, capacity, needed))
+EXPORT(private_size, (const char *size, int64_t *bytes), ((char *)size, bytes))
 EXPORT(private_check_room, (int64_t bytes), (bytes))

@@ -24,9 +24,13 @@ func count(name string, value C.size_t) (int, error) {
 	return int(value), nil
 }
 
+type element interface {
+	float32 | float64 | int32 | int64
+}
+
 // borrowed views the caller's array. A fault cannot always be recovered in a
 // host with signal handlers of its own, so the range is checked first.
-func borrowed[T float32 | float64](name string, start unsafe.Pointer, length C.size_t) ([]T, error) {
+func borrowed[T element](name string, start unsafe.Pointer, length C.size_t) ([]T, error) {
 	n, err := count("the length of "+name, length)
 	width := unsafe.Sizeof(T(0))
 	switch {

@@ -4,70 +4,75 @@ package main
 import "C"
 
 import (
-	"cmp"
 	"context"
-	"unsafe"
 
+	"ebbtide/core/arena"
 	"ebbtide/core/glm"
-	"ebbtide/core/matrix"
-	"ebbtide/internal/invalid"
 )
 
-// A fitRequest is a fit's arguments in Go's terms.
-type fitRequest struct {
-	problem glm.Problem
+// A request is a fit whose arguments have been read, or the reason that they could not be.
+type request struct {
+	reader
 	options glm.Options
-	targets int
+	fit     func(context.Context, glm.Options, *model) error
 }
 
-func readFit(p *C.ebb_problem, o *C.ebb_fit_options) (r fitRequest, err error) {
-	if err := cmp.Or(checkStruct("problem", p), checkStruct("options", o)); err != nil {
-		return r, err
+func fitRequest(problem *C.ebb_problem, options *C.ebb_fit_options) (r request) {
+	p := r.problem(problem)
+	if r.options = r.reader.options(options); r.err != nil {
+		return r
 	}
-	r.options = glm.Options{
-		Alpha: float64(o.alpha), L1Ratio: float64(o.l1_ratio), Tol: float64(o.tol), MaxIter: int(o.max_iter),
-		Threads: int(o.threads), FitIntercept: o.fit_intercept != 0, Positive: o.positive != 0,
+	targets := r.count("targets", problem.targets)
+	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
+		m.fits, err = glm.FitMany(ctx, p, opt, targets)
+		return err
 	}
-	var errs [5]error
-	switch p.x_type {
-	case C.EBB_FLOAT64:
-		r.problem.X, errs[0] = readDense[float64](p)
-	case C.EBB_FLOAT32:
-		r.problem.X, errs[0] = readDense[float32](p)
-	default:
-		errs[0] = invalid.Errorf("x_type is %d; use EBB_FLOAT64 or EBB_FLOAT32", p.x_type)
-	}
-	r.problem.Y, errs[1] = borrowed[float64]("y", unsafe.Pointer(p.y), p.y_len)
-	r.problem.Weights, errs[2] = borrowed[float64]("weights", unsafe.Pointer(p.weights), p.weights_len)
-	r.options.Start, errs[3] = borrowed[float64]("start", unsafe.Pointer(o.start), o.start_len)
-	if r.targets, errs[4] = count("targets", p.targets); r.targets > max(1, len(r.problem.Y)) {
-		errs[4] = invalid.Errorf("y has %d values for %d targets", len(r.problem.Y), r.targets)
-	}
-	return r, cmp.Or(errs[:]...)
+	return r
 }
 
-func readDense[T float32 | float64](p *C.ebb_problem) (matrix.Matrix, error) {
-	x := matrix.Dense[T]{Order: matrix.Order(p.x_order)}
-	var errs [4]error
-	x.Rows, errs[0] = count("rows", p.rows)
-	x.Cols, errs[1] = count("cols", p.cols)
-	x.Stride, errs[2] = count("stride", p.stride)
-	x.Values, errs[3] = borrowed[T]("x", p.x, p.x_len)
-	return x, cmp.Or(cmp.Or(errs[:]...), x.Validate())
+func pathRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
+	p, v := r.problem(problem), r.validation(grid)
+	r.options = r.reader.options(options)
+	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
+		m.fits, err = glm.Path(ctx, p, opt, v.Grid)
+		return err
+	}
+	return r
 }
 
-//export ebbgo_fit
-func ebbgo_fit(problem *C.ebb_problem, options *C.ebb_fit_options, out *C.ebb_model, failure **C.ebb_error) C.ebb_status {
+func cvRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
+	p, v := r.problem(problem), r.validation(grid)
+	r.options = r.reader.options(options)
+	r.fit = func(ctx context.Context, opt glm.Options, m *model) error {
+		choice, err := glm.CrossValidate(ctx, p, opt, v)
+		m.fits, m.choice = []glm.Model{choice.Model}, &choice
+		return err
+	}
+	return r
+}
+
+func (r request) run(ctx context.Context) (*model, error) {
+	defer tidy()
+	m := &model{owner: arena.New()}
+	r.options.Results = m.owner
+	if err := r.fit(ctx, r.options, m); err != nil {
+		m.owner.Free()
+		return nil, err
+	}
+	return m, nil
+}
+
+func fitNow(out *C.ebb_model, failure **C.ebb_error, read func() request) C.ebb_status {
 	return call(failure, func() error {
 		if out == nil {
 			return null("model")
 		}
 		out.id = 0
-		request, err := readFit(problem, options)
-		if err != nil {
-			return err
+		r := read()
+		if r.err != nil {
+			return r.err
 		}
-		m, err := fitModel(context.Background(), request)
+		m, err := r.run(context.Background())
 		if err == nil {
 			out.id = models.add(m)
 		}
@@ -75,22 +80,50 @@ func ebbgo_fit(problem *C.ebb_problem, options *C.ebb_fit_options, out *C.ebb_mo
 	})
 }
 
-//export ebbgo_fit_start
-func ebbgo_fit_start(problem *C.ebb_problem, options *C.ebb_fit_options, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+func fitLater(out *C.ebb_job, failure **C.ebb_error, read func() request) C.ebb_status {
 	return call(failure, func() error {
 		if out == nil {
 			return null("job")
 		}
 		out.id = 0
-		request, err := readFit(problem, options)
-		if err != nil {
-			return err
+		r := read()
+		if r.err == nil {
+			out.id = startJob(context.Background(), nil, func(ctx context.Context, j *job) error {
+				m, err := r.run(ctx)
+				j.model.Store(m)
+				return err
+			})
 		}
-		out.id = startJob(context.Background(), nil, func(ctx context.Context, j *job) error {
-			m, err := fitModel(ctx, request)
-			j.model.Store(m)
-			return err
-		})
-		return nil
+		return r.err
 	})
+}
+
+//export ebbgo_fit
+func ebbgo_fit(p *C.ebb_problem, o *C.ebb_fit_options, out *C.ebb_model, failure **C.ebb_error) C.ebb_status {
+	return fitNow(out, failure, func() request { return fitRequest(p, o) })
+}
+
+//export ebbgo_fit_start
+func ebbgo_fit_start(p *C.ebb_problem, o *C.ebb_fit_options, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+	return fitLater(out, failure, func() request { return fitRequest(p, o) })
+}
+
+//export ebbgo_path
+func ebbgo_path(p *C.ebb_problem, o *C.ebb_fit_options, g *C.ebb_grid, out *C.ebb_model, failure **C.ebb_error) C.ebb_status {
+	return fitNow(out, failure, func() request { return pathRequest(p, o, g) })
+}
+
+//export ebbgo_path_start
+func ebbgo_path_start(p *C.ebb_problem, o *C.ebb_fit_options, g *C.ebb_grid, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+	return fitLater(out, failure, func() request { return pathRequest(p, o, g) })
+}
+
+//export ebbgo_cv
+func ebbgo_cv(p *C.ebb_problem, o *C.ebb_fit_options, g *C.ebb_grid, out *C.ebb_model, failure **C.ebb_error) C.ebb_status {
+	return fitNow(out, failure, func() request { return cvRequest(p, o, g) })
+}
+
+//export ebbgo_cv_start
+func ebbgo_cv_start(p *C.ebb_problem, o *C.ebb_fit_options, g *C.ebb_grid, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+	return fitLater(out, failure, func() request { return cvRequest(p, o, g) })
 }

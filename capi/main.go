@@ -10,6 +10,7 @@ import "C"
 import (
 	"ebbtide/core/arena"
 	"ebbtide/core/hostmem"
+	"ebbtide/internal/units"
 )
 
 func main() {}
@@ -31,4 +32,16 @@ func ebbgo_memory(dst *C.ebb_ledger, size C.size_t, failure **C.ebb_error) C.ebb
 //export ebbgo_private_check_room
 func ebbgo_private_check_room(bytes C.int64_t, failure **C.ebb_error) C.ebb_status {
 	return call(failure, func() error { return hostmem.Require(int64(bytes)) })
+}
+
+//export ebbgo_private_size
+func ebbgo_private_size(text *C.char, dst *C.int64_t, failure **C.ebb_error) C.ebb_status {
+	return call(failure, func() error {
+		var size units.Size
+		if err := readJSON("size", text, &size); err != nil {
+			return err
+		}
+		bytes := C.int64_t(size)
+		return writeStruct(dst, C.sizeof_int64_t, &bytes)
+	})
 }

@@ -4,23 +4,23 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"unsafe"
 
 	"ebbtide/core/arena"
 	"ebbtide/core/glm"
-	"ebbtide/internal/guard"
 	"ebbtide/internal/invalid"
 )
 
 var models = newTable[*model]("model")
 
-// A model keeps its coefficients in an arena, so that freeing it returns them.
+// A model keeps its arrays in an arena, so that freeing it returns them.
 type model struct {
-	owner   *arena.Arena
-	coef    []float64
-	targets []glm.Model
+	owner  *arena.Arena
+	fits   []glm.Model
+	choice *glm.Choice // of a cross-validation
 }
 
 func (m *model) close() error {
@@ -28,23 +28,52 @@ func (m *model) close() error {
 	return nil
 }
 
-func fitModel(ctx context.Context, r fitRequest) (*model, error) {
-	defer tidy()
-	m := &model{owner: arena.New()}
-	err := guard.Do(func() error {
-		_, cols := r.problem.X.Dims()
-		m.coef = arena.Make[float64](m.owner, min(r.targets, math.MaxInt/cols)*cols)
-		m.targets = make([]glm.Model, r.targets)
-		for k := range m.targets {
-			m.targets[k].Coef = m.coef[k*cols:][:cols]
-		}
-		return glm.FitMany(ctx, r.problem, r.options, m.targets)
-	})
-	if err != nil {
-		m.owner.Free()
-		return nil, err
+// pieces returns an array as slices that follow each other, and its length.
+func (m *model) pieces(array C.int32_t) (pieces [][]float64, length int, err error) {
+	if array < C.EBB_COEF || array > C.EBB_CV_SCORES {
+		return nil, 0, invalid.Errorf("array %d is unknown", array)
 	}
-	return m, nil
+	var choice glm.Choice
+	if m.choice != nil {
+		choice = *m.choice
+	}
+	for k, fit := range m.fits {
+		inference := cmp.Or(fit.Inference, &glm.Inference{})
+		piece := [...][]float64{
+			C.EBB_COEF: fit.Coef, C.EBB_INTERCEPTS: fit.Intercepts, C.EBB_ALPHAS: {fit.Alpha},
+			C.EBB_STD_ERRORS: inference.StdErrors, C.EBB_P_VALUES: inference.PValues,
+			C.EBB_SINGULAR_VALUES: fit.SingularValues, C.EBB_CV_ALPHAS: choice.Alphas, C.EBB_CV_SCORES: choice.Scores,
+		}[array]
+		if k == 0 || array != C.EBB_SINGULAR_VALUES { // which the fits share
+			pieces, length = append(pieces, piece), length+len(piece)
+		}
+	}
+	return pieces, length, nil
+}
+
+func (m *model) result(fit glm.Model) C.ebb_fit_result {
+	flag := func(set bool) C.int64_t {
+		if set {
+			return 1
+		}
+		return 0
+	}
+	nan := math.NaN()
+	inference := cmp.Or(fit.Inference, &glm.Inference{NullDeviance: nan, Dispersion: nan, LogLikelihood: nan, AIC: nan, ResidualDF: nan})
+	result := C.ebb_fit_result{
+		intercept: C.double(fit.Intercept), alpha: C.double(fit.Alpha), l1_ratio: C.double(fit.L1Ratio), theta: C.double(fit.Theta),
+		gap: C.double(fit.Gap), kkt: C.double(fit.KKT), deviance: C.double(fit.Deviance), iterations: C.int64_t(fit.Iterations),
+		converged: flag(fit.Converged), separable: flag(fit.Separable), unconverged: -1, rank: -1,
+		null_deviance: C.double(inference.NullDeviance), dispersion: C.double(inference.Dispersion),
+		log_likelihood: C.double(inference.LogLikelihood), aic: C.double(inference.AIC), residual_df: C.double(inference.ResidualDF),
+	}
+	if m.choice != nil {
+		result.unconverged = C.int64_t(m.choice.Unconverged)
+	}
+	if fit.SingularValues != nil {
+		result.rank = C.int64_t(fit.Rank)
+	}
+	return result
 }
 
 //export ebbgo_job_model
@@ -66,29 +95,43 @@ func ebbgo_job_model(handle C.ebb_job, out *C.ebb_model, failure **C.ebb_error) 
 	})
 }
 
-//export ebbgo_model_coef
-func ebbgo_model_coef(handle C.ebb_model, dst *C.double, length C.size_t, failure **C.ebb_error) C.ebb_status {
+//export ebbgo_model_len
+func ebbgo_model_len(handle C.ebb_model, array C.int32_t, dst *C.size_t, failure **C.ebb_error) C.ebb_status {
 	return models.call(handle.id, failure, func(_ context.Context, m *model) error {
-		if length != C.size_t(len(m.coef)) {
-			return invalid.Errorf("len is %d, but the model has %d coefficients", length, len(m.coef))
+		if dst == nil {
+			return null("len")
 		}
-		out, err := borrowed[float64]("dst", unsafe.Pointer(dst), length)
-		copy(out, m.coef)
+		_, length, err := m.pieces(array)
+		*dst = C.size_t(length)
+		return err
+	})
+}
+
+//export ebbgo_model_copy
+func ebbgo_model_copy(handle C.ebb_model, array C.int32_t, dst *C.double, given C.size_t, failure **C.ebb_error) C.ebb_status {
+	return models.call(handle.id, failure, func(_ context.Context, m *model) error {
+		pieces, length, err := m.pieces(array)
+		if err != nil {
+			return err
+		}
+		if given != C.size_t(length) {
+			return invalid.Errorf("len is %d, but the array has %d values", given, length)
+		}
+		out, err := borrowed[float64]("dst", unsafe.Pointer(dst), given)
+		for _, piece := range pieces {
+			out = out[copy(out, piece):]
+		}
 		return err
 	})
 }
 
 //export ebbgo_model_result
-func ebbgo_model_result(handle C.ebb_model, target C.size_t, dst *C.ebb_fit_result, size C.size_t, failure **C.ebb_error) C.ebb_status {
+func ebbgo_model_result(handle C.ebb_model, fit C.size_t, dst *C.ebb_fit_result, size C.size_t, failure **C.ebb_error) C.ebb_status {
 	return models.call(handle.id, failure, func(_ context.Context, m *model) error {
-		if target >= C.size_t(len(m.targets)) {
-			return invalid.Errorf("target is %d, but the model has %d", target, len(m.targets))
+		if fit >= C.size_t(len(m.fits)) {
+			return invalid.Errorf("fit is %d, but the model has %d", fit, len(m.fits))
 		}
-		fit := m.targets[target]
-		result := C.ebb_fit_result{intercept: C.double(fit.Intercept), gap: C.double(fit.Gap), iterations: C.int64_t(fit.Iterations)}
-		if fit.Converged {
-			result.converged = 1
-		}
+		result := m.result(m.fits[fit])
 		return writeStruct(dst, size, &result)
 	})
 }

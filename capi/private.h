@@ -24,9 +24,13 @@ ebb_status ebb_private_normalize(const char *param, char *dst, size_t capacity, 
 /* EBB_OUT_OF_MEMORY unless this many more bytes are available. */
 ebb_status ebb_private_check_room(int64_t bytes, ebb_error **error);
 
+/* Reads a size as people type it, given as a JSON number or string. */
+ebb_status ebb_private_size(const char *size, int64_t *bytes, ebb_error **error);
+
 /* Not exported from the library. */
 ebb_error *host_new_error(const char *message, size_t length);
 const char *host_library_path(void);
 char **host_environment(void);
+int32_t host_read_rows(ebb_row_reader read, uintptr_t context, size_t first, size_t count, double *dst);
 
 #endif

@@ -90,73 +90,207 @@ ebb_status ebb_job_free(ebb_job *job, ebb_error **error);
 /* ---- Fitting ------------------------------------------------------------ */
 
 enum { EBB_FLOAT64 = 0, EBB_FLOAT32 = 1 };
-enum { EBB_ROW_MAJOR = 0, EBB_COL_MAJOR = 1 };
+enum { EBB_INT32 = 0, EBB_INT64 = 1 };
+enum { EBB_ROW_MAJOR = 0, EBB_COL_MAJOR = 1, EBB_CSR = 2, EBB_CSC = 3, EBB_ROW_READER = 4 };
+
+/* Writes `count` rows of X, from row `first` on, to dst, one after another, and
+ * returns 0; anything else ends the fit with EBB_SYSTEM_ERROR. It is called on the
+ * library's threads, one call at a time, and must give the same values each time. */
+typedef int32_t (*ebb_row_reader)(void *context, size_t first, size_t count, double *dst);
 
 /* The data of a fit, which is never changed. Lengths count values, not bytes. */
 typedef struct ebb_problem {
     size_t size;
-    const void *x;
+    const void *x; /* the values; of a sparse matrix, the stored ones */
     size_t x_len;
     size_t rows, cols;
-    size_t stride;   /* from one row (or column) to the next; 0 for no gap */
+    size_t stride;   /* dense: from one row (or column) to the next; 0 for no gap */
     int32_t x_type;  /* EBB_FLOAT64 */
     int32_t x_order; /* EBB_ROW_MAJOR */
     const double *y; /* `rows` values for each target, one target after another */
     size_t y_len;
-    size_t targets;        /* 1 */
-    const double *weights; /* one per row, or NULL */
+    size_t targets;        /* 1; only ebb_fit takes more */
+    const double *weights; /* one per row, or NULL; a weight of 2 equals a repeated row */
     size_t weights_len;
+    const double *offset; /* one per row (multinomial: per row, one per class), or NULL */
+    size_t offset_len;
+
+    /* EBB_CSR and EBB_CSC: line i holds the values starts[i] to starts[i+1] - 1,
+     * at the places in `indices`. Any order will do, and repeats add up. */
+    const void *indices, *starts;
+    size_t indices_len, starts_len;
+    int64_t index_type; /* of both: EBB_INT32 */
+
+    /* EBB_ROW_READER: X is read in blocks of rows, several times over. */
+    ebb_row_reader read_rows;
+    void *read_context;
 } ebb_problem;
 
-/* A fit minimizes
- *   sum_i w_i (y_i - intercept - x_i.b)^2 / (2 sum_i w_i)
- *     + alpha * (l1_ratio * |b|_1 + (1 - l1_ratio)/2 * |b|_2^2).
- * It ends when no coefficient would move by over tol times the largest, and the
- * duality gap is at most tol times the variance of y. */
+enum {
+    EBB_GAUSSIAN = 0,         /* links: identity, log, inverse */
+    EBB_BINOMIAL = 1,         /* logit, probit; y is from 0 to 1 */
+    EBB_MULTINOMIAL = 2,      /* softmax; y is a class, counted from 0 */
+    EBB_POISSON = 3,          /* log, identity, inverse */
+    EBB_GAMMA = 4,            /* log, identity, inverse */
+    EBB_TWEEDIE = 5,          /* log, identity, inverse */
+    EBB_NEGATIVE_BINOMIAL = 6 /* log */
+};
+
+/* EBB_LINK_AUTO is the first listed for the family. */
+enum { EBB_LINK_AUTO = 0, EBB_LINK_IDENTITY, EBB_LINK_LOG, EBB_LINK_INVERSE, EBB_LINK_LOGIT, EBB_LINK_PROBIT };
+
+/* What tol bounds. A fit has a duality gap if it is least squares and penalizes
+ * every coefficient; any other is judged by its KKT residual. */
+enum {
+    /* The gap over the variance of y, and any coefficient's next move over the
+     * largest coefficient; or the KKT residual, both scaled and not. */
+    EBB_STOP_SCIKIT_LEARN = 0,
+    /* The scaled KKT residual, and any gap over the objective. */
+    EBB_STOP_RELATIVE = 1
+};
+
+/* With d the family's unit deviance, and mu the inverse link of
+ * intercept + x_i.b + offset_i, a fit minimizes
+ *   sum_i w_i d(y_i, mu_i) / (2 sum_i w_i)
+ *     + alpha * sum_j penalty_factor_j * (l1_ratio * |b_j| + (1 - l1_ratio)/2 * b_j^2). */
 typedef struct ebb_fit_options {
     size_t size;
-    double alpha;          /* 1 */
-    double l1_ratio;       /* 1, the Lasso; 0 is ridge regression */
-    double tol;            /* 1e-4 */
-    int64_t max_iter;      /* 1000 sweeps */
-    int64_t threads;       /* 0, for every core */
-    int32_t fit_intercept; /* 1 */
-    int32_t positive;      /* 0; 1 allows no negative coefficient */
-    const double *start;   /* a warm start, laid out as by ebb_model_coef, or NULL */
-    size_t start_len;
+    double alpha;            /* 1 */
+    double l1_ratio;         /* 1, the Lasso; 0 is ridge regression */
+    double tol;              /* 1e-4 */
+    double power;            /* 1.5; Tweedie's variance is mu^power: 0, or 1 or more */
+    double theta;            /* 0, to estimate it; the negative binomial's variance is mu + mu^2/theta */
+    int64_t max_iter;        /* 1000 sweeps for least squares, or else Newton steps */
+    int64_t threads;         /* 0, for every core */
+    int64_t memory_limit;    /* 0, for none: the most bytes of scratch */
+    int32_t family;          /* EBB_GAUSSIAN */
+    int32_t link;            /* EBB_LINK_AUTO */
+    int32_t stopping;        /* EBB_STOP_SCIKIT_LEARN */
+    int32_t fit_intercept;   /* 1 */
+    int32_t standardize;     /* 0; 1 penalizes each coefficient times its column's standard deviation */
+    int32_t inference;       /* 0; 1 adds standard errors and the like to a fit with no penalty or bound */
+    int64_t singular_values; /* 0; 1 adds those of a dense X, centred and weighted as in the fit */
+
+    /* Each is NULL, one value for all columns, or a value per column. */
+    const double *penalty_factor, *lower, *upper;
+    size_t penalty_factor_len, lower_len, upper_len;
+
+    /* A warm start, laid out as EBB_COEF and EBB_INTERCEPTS. Either may be NULL. */
+    const double *start, *start_intercepts;
+    size_t start_len, start_intercepts_len;
 } ebb_fit_options;
+
+/* The rows, counted from 0, that one fold trains on and is scored on. */
+typedef struct ebb_split {
+    const int64_t *train, *test;
+    size_t train_len, test_len;
+} ebb_split;
+
+/* The penalties of a path or a cross-validation, which replace `alpha`. */
+typedef struct ebb_grid {
+    size_t size;
+    /* Fitted from the largest down. If NULL, alpha_count of them fall evenly in
+     * logarithm from the least that gives all zeros to alpha_ratio times that. */
+    const double *alphas;
+    size_t alphas_len;
+    size_t alpha_count; /* 100 */
+    double alpha_ratio; /* 1e-3 */
+
+    /* The rest is for ebb_cv. */
+    const double *l1_ratios; /* NULL, for the one in the options */
+    size_t l1_ratios_len;
+    const ebb_split *splits; /* NULL, for `folds` runs of consecutive rows */
+    size_t splits_len;
+    size_t folds;               /* 5 */
+    int64_t one_standard_error; /* 0; 1 picks the largest alpha within one standard error of the best */
+} ebb_grid;
 
 /* Set the defaults shown above. Call as ebb_problem_init(&problem, sizeof problem). */
 void ebb_problem_init(ebb_problem *problem, size_t size);
 void ebb_fit_options_init(ebb_fit_options *options, size_t size);
+void ebb_grid_init(ebb_grid *grid, size_t size);
 
+/* A model holds one or more fits. */
 typedef struct ebb_model { uint64_t id; } ebb_model;
 
-/* Fits, and gives a model that the caller frees. All scratch memory is back with
- * the OS on return. Running out of iterations is no error: see `converged`. */
+/* Each gives a model that the caller frees: with a fit per target, a fit per
+ * alpha, or one fit of all rows at the penalty that scored best. All scratch
+ * memory is back with the OS on return. Running out of iterations is no error:
+ * see `converged`. */
 ebb_status ebb_fit(const ebb_problem *problem, const ebb_fit_options *options, ebb_model *model, ebb_error **error);
+ebb_status ebb_path(const ebb_problem *problem, const ebb_fit_options *options, const ebb_grid *grid,
+                    ebb_model *model, ebb_error **error);
+ebb_status ebb_cv(const ebb_problem *problem, const ebb_fit_options *options, const ebb_grid *grid,
+                  ebb_model *model, ebb_error **error);
 
-/* Starts the same fit as a job, which the caller frees. The two structs are
- * copied, but the arrays they point to are borrowed until the job has ended. */
+/* The same, as a job that the caller frees. The structs are copied, but the
+ * arrays they point to are borrowed until the job has ended. */
 ebb_status ebb_fit_start(const ebb_problem *problem, const ebb_fit_options *options, ebb_job *job, ebb_error **error);
+ebb_status ebb_path_start(const ebb_problem *problem, const ebb_fit_options *options, const ebb_grid *grid,
+                          ebb_job *job, ebb_error **error);
+ebb_status ebb_cv_start(const ebb_problem *problem, const ebb_fit_options *options, const ebb_grid *grid,
+                        ebb_job *job, ebb_error **error);
 
-/* Waits for a fit, and hands its model to the caller, once. */
+/* Waits for such a job, and hands its model to the caller, once. */
 ebb_status ebb_job_model(ebb_job job, ebb_model *model, ebb_error **error);
 
-/* Copies the coefficients, one target after another. len must be targets * cols. */
-ebb_status ebb_model_coef(ebb_model model, double *dst, size_t len, ebb_error **error);
+/* A model's arrays. "Class" means one, except in the multinomial family. */
+enum {
+    EBB_COEF = 0,        /* by fit, class and column */
+    EBB_INTERCEPTS,      /* by fit and class */
+    EBB_ALPHAS,          /* by fit */
+    EBB_STD_ERRORS,      /* by fit and class: the intercept, if fitted, then each column */
+    EBB_P_VALUES,        /* likewise. Both are NaN for a coefficient that the data does not determine */
+    EBB_SINGULAR_VALUES, /* from the largest down */
+    EBB_CV_ALPHAS,       /* by l1_ratio and alpha */
+    EBB_CV_SCORES        /* by l1_ratio, alpha and fold: the mean deviance of the rows held out */
+};
 
+/* Stores an array's length, which is 0 if the model lacks it. */
+ebb_status ebb_model_len(ebb_model model, int32_t array, size_t *len, ebb_error **error);
+
+/* Copies an array into dst, which stays the caller's. len must be the array's length. */
+ebb_status ebb_model_copy(ebb_model model, int32_t array, double *dst, size_t len, ebb_error **error);
+
+/* What does not apply to a fit is NaN, or -1 for an integer. */
 typedef struct ebb_fit_result {
-    double intercept;
+    double intercept; /* of the first class */
+    double alpha, l1_ratio, theta;
     double gap; /* bounds how far the objective is above its minimum */
+    double kkt; /* the largest breach of optimality, scaled */
+    double deviance;
     int64_t iterations;
-    int64_t converged; /* 0 if the fit ended short of tol */
+    int64_t converged;   /* 0 if the fit ended short of tol */
+    int64_t separable;   /* 1 if the classes are, so that no finite optimum exists */
+    int64_t unconverged; /* ebb_cv: how many of the folds' fits ended short of tol */
+    int64_t rank;        /* with `singular_values`: of X, centred and weighted */
+
+    /* With `inference`. It is left out if its matrix, columns by columns, would
+     * be larger than both X and 256 MiB. */
+    double null_deviance, dispersion, log_likelihood, aic, residual_df;
 } ebb_fit_result;
 
-/* Copies the rest of the result for one target, counted from 0. */
-ebb_status ebb_model_result(ebb_model model, size_t target, ebb_fit_result *dst, size_t size, ebb_error **error);
+/* Copies the rest of one fit's result. Fits are counted from 0. */
+ebb_status ebb_model_result(ebb_model model, size_t fit, ebb_fit_result *dst, size_t size, ebb_error **error);
 
 ebb_status ebb_model_free(ebb_model *model, ebb_error **error);
+
+/* One fit's coefficients, as ebb_model_copy gives them. */
+typedef struct ebb_coefficients {
+    const double *coef, *intercepts;
+    size_t coef_len, intercepts_len;
+} ebb_coefficients;
+
+/* Writes the mean of y for each row (multinomial: per row, each class's
+ * probability). It reads X and the offset from problem, and the family, link,
+ * threads and memory_limit from options. */
+ebb_status ebb_predict(const ebb_problem *problem, const ebb_fit_options *options, const ebb_coefficients *fit,
+                       double *dst, size_t len, ebb_error **error);
+
+/* Stores the weighted sum of the unit deviances of y from those means. The
+ * negative binomial needs its theta in options. */
+ebb_status ebb_deviance(const ebb_problem *problem, const ebb_fit_options *options, const ebb_coefficients *fit,
+                        double *deviance, ebb_error **error);
 
 /* ---- Studies ------------------------------------------------------------ */
 

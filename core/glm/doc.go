@@ -1,14 +1,16 @@
-// Package glm fits penalized linear models and returns all their scratch memory
-// to the OS before each call ends.
+// Package glm fits generalized linear models, and returns all their scratch
+// memory to the OS before each call ends.
 //
-// A fit minimizes
+// With d the family's unit deviance, and mu the inverse link of
+// intercept + x_i.b + offset_i, a fit minimizes
 //
-//	sum_i w_i (y_i - intercept - x_i.b)^2 / (2 sum_i w_i)
-//	    + Alpha * (L1Ratio * |b|_1 + (1 - L1Ratio)/2 * |b|_2^2)
+//	sum_i w_i d(y_i, mu_i) / (2 sum_i w_i)
+//	    + Alpha * sum_j PenaltyFactor_j * (L1Ratio * |b_j| + (1 - L1Ratio)/2 * b_j^2)
 //
-// which is scikit-learn's elastic net. L1Ratio 1 is the Lasso, and 0 is ridge
-// regression. Start from [DefaultOptions] and call [Fit].
+// For the Gaussian family that is scikit-learn's elastic net: L1Ratio 1 is the
+// Lasso, and 0 is ridge regression. Start from [DefaultOptions], and call [Fit]
+// for one penalty, [Path] for many, or [CrossValidate] to choose among them.
 //
 // Whatever precision the solver works in, it stops only on a test made in
-// float64 on the caller's data. Results do not depend on the number of threads.
+// float64 from the caller's data. Results do not depend on the number of threads.
 package glm

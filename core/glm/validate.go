@@ -1,74 +1,183 @@
 package glm
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
-	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/loss"
+	"ebbtide/core/matrix"
 	"ebbtide/internal/invalid"
 )
 
+const (
+	mostModels  = 1 << 18 // targets, alphas or L1 ratios
+	mostClasses = 1 << 16
+)
+
 // validate checks all but the values of X, which the first pass over it does.
-func validate(p Problem, opt Options, targets int) error {
-	if err := opt.validate(); err != nil {
-		return err
-	}
-	if p.X == nil {
-		return invalid.Errorf("X is missing")
-	}
-	if err := p.X.Validate(); err != nil {
-		return err
+func validate(p Problem, opt Options, targets int) (family.Family, error) {
+	if err := cmp.Or(opt.validate(), validateMatrix(p.X)); err != nil {
+		return nil, err
 	}
 	rows, cols := p.X.Dims()
-	switch {
-	case targets < 1:
-		return invalid.Errorf("there is no target to fit")
-	case targets == 1 && len(p.Y) != rows:
-		return invalid.Errorf("X has %d rows but y has %d values", rows, len(p.Y))
-	case len(p.Y)%targets != 0 || len(p.Y)/targets != rows:
-		return invalid.Errorf("X has %d rows but y has %d values for %d targets", rows, len(p.Y), targets)
-	case p.Weights != nil && len(p.Weights) != rows:
-		return invalid.Errorf("X has %d rows but sample_weight has %d values", rows, len(p.Weights))
-	case opt.Start != nil && len(opt.Start) != targets*cols:
-		return invalid.Errorf("the warm start has %d coefficients but this fit has %d", len(opt.Start), targets*cols)
+	if err := cmp.Or(validateY(p.Y, rows, targets), validateWeights(p.Weights, rows), opt.validateColumns(cols)); err != nil {
+		return nil, err
 	}
-	if i := slices.IndexFunc(p.Y, notFinite); i >= 0 && targets > 1 {
-		return invalid.Errorf("y[%d, %d] is %s; drop or impute it before fitting", i%rows, i/rows, design.Spell(p.Y[i]))
-	} else if i >= 0 {
-		return invalid.Errorf("y[%d] is %s; drop or impute it before fitting", i, design.Spell(p.Y[i]))
+	classes := 1
+	if opt.Family == Multinomial {
+		classes = int(min(mostClasses, max(2, slices.Max(p.Y)+1)))
 	}
-	if i := slices.IndexFunc(opt.Start, notFinite); i >= 0 {
-		return invalid.Errorf("coefficient %d of the warm start is %s", i, design.Spell(opt.Start[i]))
+	chosen, err := opt.family(classes)
+	if err != nil {
+		return nil, err
 	}
-	return validateWeights(p.Weights)
+	return chosen, cmp.Or(
+		validateDomain(p.Y, rows, opt.Family, chosen), validateOffset(p.Offset, rows, classes),
+		validateStart("coefficients", opt.Start, targets*classes*cols), validateStart("intercepts", opt.StartIntercepts, targets*classes),
+	)
 }
+
+func validateMatrix(x matrix.Matrix) error {
+	if x == nil {
+		return invalid.Errorf("X is missing")
+	}
+	if _, cols := x.Dims(); cols > math.MaxInt32 {
+		return cmp.Or(x.Validate(), invalid.Errorf("X has %d columns; the most is %d", cols, math.MaxInt32))
+	}
+	return x.Validate()
+}
+
+func notAPenalty(value float64) bool { return loss.NotFinite(value) || value < 0 }
 
 func (o Options) validate() error {
 	switch {
-	case notFinite(o.Alpha) || o.Alpha < 0:
+	case notAPenalty(o.Alpha):
 		return invalid.Errorf("alpha is %v; it must be finite and not negative", o.Alpha)
-	case !(o.L1Ratio >= 0 && o.L1Ratio <= 1):
-		return invalid.Errorf("l1_ratio is %v; it must be between 0 and 1", o.L1Ratio)
 	case !(o.Tol >= 0):
 		return invalid.Errorf("tol is %v; it must be zero or more", o.Tol)
+	case o.Stopping != StopScikitLearn && o.Stopping != StopRelative:
+		return invalid.Errorf("the stopping rule %d is unknown", o.Stopping)
 	case o.MaxIter < 1:
 		return invalid.Errorf("max_iter is %d; it must be at least 1", o.MaxIter)
+	}
+	return cmp.Or(validateL1Ratio(o.L1Ratio), o.validateResources())
+}
+
+func (o Options) validateResources() error {
+	switch {
 	case o.Threads < 0:
 		return invalid.Errorf("threads is %d; use 0 for every core", o.Threads)
+	case o.MemoryLimit < 0:
+		return invalid.Errorf("memory_limit is %d; use 0 for none", o.MemoryLimit)
 	}
 	return nil
 }
 
-func validateWeights(weights []float64) error {
-	for i, weight := range weights {
-		if notFinite(weight) || weight < 0 {
-			return invalid.Errorf("sample_weight[%d] is %v; weights must be finite and not negative", i, weight)
+func validateL1Ratio(ratio float64) error {
+	if !(ratio >= 0 && ratio <= 1) {
+		return invalid.Errorf("l1_ratio is %v; it must be between 0 and 1", ratio)
+	}
+	return nil
+}
+
+func (o Options) validateColumns(cols int) error {
+	for _, list := range []struct {
+		name, rule string
+		values     []float64
+		breaks     func(float64) bool
+	}{
+		{"penalty_factor", "finite and not negative", o.PenaltyFactor, notAPenalty},
+		{"lower_bounds", "a number below infinity", o.Lower, func(value float64) bool { return !(value <= math.MaxFloat64) }},
+		{"upper_bounds", "a number above minus infinity", o.Upper, func(value float64) bool { return !(value >= -math.MaxFloat64) }},
+	} {
+		if list.values != nil && len(list.values) != 1 && len(list.values) != cols {
+			return invalid.Errorf("X has %d columns but %s has %d values", cols, list.name, len(list.values))
+		}
+		if j := slices.IndexFunc(list.values, list.breaks); j >= 0 {
+			return invalid.Errorf("%s[%d] is %v; it must be %s", list.name, j, list.values[j], list.rule)
 		}
 	}
-	if weights != nil && slices.Max(weights) == 0 {
+	for j := 0; o.Lower != nil && o.Upper != nil && j < cols; j++ {
+		if lower, upper := o.Lower[min(j, len(o.Lower)-1)], o.Upper[min(j, len(o.Upper)-1)]; lower > upper {
+			return invalid.Errorf("column %d has a lower bound of %v, above its upper bound of %v", j, lower, upper)
+		}
+	}
+	return nil
+}
+
+func (o Options) bounded() bool {
+	finite := func(value float64) bool { return !math.IsInf(value, 0) }
+	return slices.ContainsFunc(o.Lower, finite) || slices.ContainsFunc(o.Upper, finite)
+}
+
+func (o Options) unconstrained() bool { return o.Alpha == 0 && !o.bounded() }
+
+func validateY(y []float64, rows, targets int) error {
+	switch {
+	case targets < 1 || targets > mostModels:
+		return invalid.Errorf("there are %d targets; there must be from 1 to %d", targets, mostModels)
+	case targets == 1 && len(y) != rows:
+		return invalid.Errorf("X has %d rows but y has %d values", rows, len(y))
+	case len(y)%targets != 0 || len(y)/targets != rows:
+		return invalid.Errorf("X has %d rows but y has %d values for %d targets", rows, len(y), targets)
+	}
+	if i := slices.IndexFunc(y, loss.NotFinite); i >= 0 {
+		return invalid.Errorf("%s is %s; drop or impute it before fitting", placeInY(y, i, rows), loss.Spell(y[i]))
+	}
+	return nil
+}
+
+func placeInY(y []float64, i, rows int) string {
+	if len(y) > rows {
+		return fmt.Sprintf("y[%d, %d]", i%rows, i/rows)
+	}
+	return fmt.Sprintf("y[%d]", i)
+}
+
+func validateDomain(y []float64, rows int, name Family, f family.Family) error {
+	for i := 0; name != Gaussian && i < len(y); i++ {
+		if rule := f.Refuse(y[i]); rule != "" {
+			return invalid.Errorf("%s is %v; in the %v family it must be %s", placeInY(y, i, rows), y[i], name, rule)
+		}
+	}
+	return nil
+}
+
+func validateWeights(weights []float64, rows int) error {
+	switch i := slices.IndexFunc(weights, notAPenalty); {
+	case weights == nil:
+	case len(weights) != rows:
+		return invalid.Errorf("X has %d rows but sample_weight has %d values", rows, len(weights))
+	case i >= 0:
+		return invalid.Errorf("sample_weight[%d] is %v; weights must be finite and not negative", i, weights[i])
+	case slices.Max(weights) == 0:
 		return invalid.Errorf("every sample_weight is zero; at least one weight must be above zero")
 	}
 	return nil
 }
 
-func notFinite(value float64) bool { return !(math.Abs(value) <= math.MaxFloat64) }
+func validateOffset(offset []float64, rows, classes int) error {
+	switch i := slices.IndexFunc(offset, loss.NotFinite); {
+	case offset == nil:
+	case classes > 1 && (len(offset)%classes != 0 || len(offset)/classes != rows):
+		return invalid.Errorf("offset has %d values; it needs one for each of %d rows and %d classes", len(offset), rows, classes)
+	case classes == 1 && len(offset) != rows:
+		return invalid.Errorf("X has %d rows but offset has %d values", rows, len(offset))
+	case i >= 0:
+		return invalid.Errorf("the offset of row %d is %s; drop or impute it before fitting", i/classes, loss.Spell(offset[i]))
+	}
+	return nil
+}
+
+func validateStart(name string, start []float64, length int) error {
+	switch i := slices.IndexFunc(start, loss.NotFinite); {
+	case start != nil && len(start) != length:
+		return invalid.Errorf("the warm start has %d %s but this fit has %d", len(start), name, length)
+	case i >= 0:
+		return invalid.Errorf("one of the warm start's %s, number %d, is %s", name, i, loss.Spell(start[i]))
+	}
+	return nil
+}

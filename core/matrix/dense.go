@@ -1,5 +1,3 @@
-// Package matrix describes the caller's data to the solvers. A matrix borrows
-// its values: nothing here copies or changes them.
 package matrix
 
 import (
@@ -7,23 +5,6 @@ import (
 
 	"ebbtide/internal/invalid"
 )
-
-// Order says which way a dense matrix lies in memory.
-type Order int
-
-// The two orders: C's and numpy's default, and Fortran's.
-const (
-	RowMajor Order = iota
-	ColMajor
-)
-
-// A Matrix is data that the solvers can fit. Only this package implements it.
-type Matrix interface {
-	Dims() (rows, cols int)
-	// Validate checks the shape against the values, but not the values themselves.
-	Validate() error
-	sealed()
-}
 
 // Dense is a matrix whose rows, or columns, are each contiguous.
 type Dense[T float32 | float64] struct {
@@ -46,12 +27,11 @@ func (d Dense[T]) Line(i int) []T {
 
 // Validate reports a shape that is empty, or that Values cannot hold.
 func (d Dense[T]) Validate() error {
+	if err := checkShape(d.Rows, d.Cols, d.Order); err != nil {
+		return err
+	}
 	count, length, stride := d.lines()
 	switch {
-	case d.Order != RowMajor && d.Order != ColMajor:
-		return invalid.Errorf("X has the unknown order %d", d.Order)
-	case d.Rows < 1 || d.Cols < 1:
-		return invalid.Errorf("X is %d x %d; it needs at least one row and one column", d.Rows, d.Cols)
 	case stride < length:
 		return invalid.Errorf("X has a stride of %d, less than the %d values that it must step over", stride, length)
 	case count-1 > (math.MaxInt-length)/stride:

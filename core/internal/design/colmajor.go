@@ -4,82 +4,131 @@ import (
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
+	"ebbtide/core/internal/parallel"
 )
 
 // colMajor gives each task whole columns, so no sums are shared.
 type colMajor struct {
-	*Design
-	source
-	weighted []float64 // the residual, times the weights
-	buffers  []float64
+	lines
+	pool              parallel.Pool
+	scratch           *arena.Arena
+	first, rows, cols int
+	buffers           []float64
 }
 
-func newColMajor(d *Design, scratch *arena.Arena, x source) *colMajor {
-	return &colMajor{d, x, arena.Make[float64](scratch, d.Rows), arena.Make[float64](scratch, d.pool.Workers()*segment)}
+func newColMajor(pool parallel.Pool, scratch *arena.Arena, x lines, cols int) *colMajor {
+	return &colMajor{lines: x, pool: pool, scratch: scratch, cols: cols, buffers: arena.Make[float64](scratch, pool.Workers()*segment)}
 }
 
-func (m *colMajor) at(i, j int) float64 { return m.value(j, i) }
+func (m *colMajor) Seek(first, count int) error {
+	m.first, m.rows = first, count
+	return nil
+}
+
+func (m *colMajor) stored(int) int      { return m.rows }
+func (m *colMajor) At(i, j int) float64 { return m.value(j, m.first+i) }
+
+func (m *colMajor) Anchor(i int, _, dst []float64) {
+	for j := range dst {
+		dst[j] = m.At(i, j)
+	}
+}
 
 func (m *colMajor) buffer(worker int) []float64 { return m.buffers[worker*segment:][:segment] }
 
+func (m *colMajor) column(j, lo, hi int, buffer []float64) []float64 {
+	return m.read(j, m.first+lo, m.first+hi, buffer)
+}
+
 // segments calls visit on each stretch of rows of count columns, in order.
 func (m *colMajor) segments(count int, visit func(k, lo, hi int, buffer []float64)) error {
-	return m.pool.Ranges(count, max(1, taskValues/m.Rows), func(worker, first, last int) {
+	return m.pool.Ranges(count, max(1, taskValues/m.rows), func(worker, first, last int) {
 		for k := first; k < last; k++ {
-			for lo := 0; lo < m.Rows; lo += segment {
-				visit(k, lo, min(m.Rows, lo+segment), m.buffer(worker))
+			for lo := 0; lo < m.rows; lo += segment {
+				visit(k, lo, min(m.rows, lo+segment), m.buffer(worker))
 			}
 		}
 	})
 }
 
-func (m *colMajor) moments(sum, squares []float64) error {
-	return m.segments(m.Cols, func(j, lo, hi int, buffer []float64) {
-		first, second := kernel.ColMoments(m.read(j, lo, hi, buffer), m.Weights[lo:hi], m.Mean[j])
+func (m *colMajor) Moments(weights, anchor, sum, squares []float64) error {
+	return m.segments(m.cols, func(j, lo, hi int, buffer []float64) {
+		first, second := kernel.ColMoments(m.column(j, lo, hi, buffer), weights[lo:hi], anchor[j])
 		sum[j] += first
 		squares[j] += second
 	})
 }
 
-func (m *colMajor) Gradient(coef, y, residual, gradient []float64) error {
-	err := m.pool.Ranges(m.Rows, segment/2, func(worker, lo, hi int) {
-		copy(residual[lo:hi], y[lo:hi])
-		for j, value := range coef {
-			if value != 0 {
-				kernel.ColAxpy(m.read(j, lo, hi, m.buffer(worker)), residual[lo:hi], m.Mean[j], -value)
+func (m *colMajor) Multiply(p Pass) error {
+	parts := parallel.Parts(min(m.rows>>9, m.rows*m.cols/taskValues))
+	err := m.pool.For(parts, func(worker, part int) {
+		end := (part + 1) * m.rows / parts
+		for lo := part * m.rows / parts; lo < end && m.pool.Err() == nil; lo += segment {
+			hi := min(end, lo+segment)
+			wanted := p.Weights == nil || !allZero(p.Weights[lo:hi])
+			for class := range p.Classes {
+				products := p.Values[class*m.rows:][lo:hi]
+				clear(products)
+				for j, coef := range p.Coef[class*m.cols:][:m.cols] {
+					if coef != 0 && wanted {
+						kernel.ColAxpy(m.column(j, lo, hi, m.buffer(worker)), products, p.Centre[j], coef)
+					}
+				}
 			}
+			p.Respond(part, lo, hi)
 		}
-		kernel.ColScale(residual[lo:hi], m.Weights[lo:hi], m.weighted[lo:hi], 0, 1)
 	})
-	if err != nil {
+	if err != nil || p.Gradient == nil {
 		return err
 	}
-	clear(gradient)
-	return m.segments(m.Cols, func(j, lo, hi int, buffer []float64) {
-		gradient[j] += kernel.ColDot(m.read(j, lo, hi, buffer), m.weighted[lo:hi], m.Mean[j])
+	return m.segments(m.cols, func(j, lo, hi int, buffer []float64) {
+		values := m.column(j, lo, hi, buffer)
+		for class := range p.Classes {
+			p.Gradient[class*m.cols+j] += kernel.ColDot(values, p.Values[class*m.rows:][lo:hi], p.Centre[j])
+		}
 	})
 }
 
-// scaled returns rows lo to hi of column j, centred and multiplied by Root and factor.
-func (m *colMajor) scaled(j, lo, hi int, factor float64, dst []float64) []float64 {
-	kernel.ColScale(m.read(j, lo, hi, dst), m.Root[lo:hi], dst, m.Mean[j], factor)
+// scaled returns rows lo to hi of column j, less centre, times the rows' factors and scale.
+func (m *colMajor) scaled(j, lo, hi int, factors []float64, centre, scale float64, dst []float64) []float64 {
+	kernel.ColScale(m.column(j, lo, hi, dst), factors[lo:hi], dst, centre, scale)
 	return dst[:hi-lo]
 }
 
-func (m *colMajor) columnVectors(columns []int) linalg.Vectors {
-	return linalg.Vectors{Count: len(columns), Length: m.Rows, Contiguous: true, Read: func(k, lo, hi int, dst []float64) []float64 {
-		return m.scaled(columns[k], lo, hi, m.Scale[columns[k]], dst)
+func (m *colMajor) AddGram(dst linalg.Square, s Standard, rows []int, groups []Group) error {
+	return linalg.AddProducts(m.pool, m.scratch, dst, linalg.Vectors{
+		Count: dst.N, Length: len(rows), Contiguous: true,
+		Read: func(k, lo, hi int, buffer []float64) []float64 {
+			group, j := locate(groups, k)
+			switch chosen := rows[lo:hi]; {
+			case j < 0:
+				for at, i := range chosen {
+					buffer[at] = s.intercept() * group.Factors[i]
+				}
+			case chosen[hi-lo-1]-chosen[0] == hi-lo-1:
+				m.scaled(j, chosen[0], chosen[0]+hi-lo, group.Factors, s.Centre[j], s.Scale[j], buffer)
+			default:
+				m.gather(j, m.first, chosen, buffer)
+				centre, scale := s.Centre[j], s.Scale[j]
+				for at, i := range chosen {
+					buffer[at] = (buffer[at] - centre) * group.Factors[i] * scale
+				}
+			}
+			return buffer
+		},
+	})
+}
+
+func (m *colMajor) RowVectors(centre, factors, root []float64) linalg.Vectors {
+	return linalg.Vectors{Count: m.rows, Length: m.cols, Read: func(j, lo, hi int, dst []float64) []float64 {
+		return m.scaled(j, lo, hi, root, centre[j], factors[j], dst)
 	}}
 }
 
-func (m *colMajor) rowVectors(factors []float64) linalg.Vectors {
-	return linalg.Vectors{Count: m.Rows, Length: m.Cols, Read: func(j, lo, hi int, dst []float64) []float64 {
-		return m.scaled(j, lo, hi, factors[j], dst)
-	}}
-}
-
-func (m *colMajor) narrow(_ *arena.Arena, columns []int, dst []float32, stride int) error {
-	return m.segments(len(columns), func(k, lo, hi int, buffer []float64) {
-		kernel.Narrow(m.scaled(columns[k], lo, hi, m.Scale[columns[k]], buffer), dst[k*stride+lo:])
+func (m *colMajor) copyColumns(owner *arena.Arena, s Standard, root []float64, columns []int) (batch, error) {
+	dst := newDenseBatch(owner, m.rows, len(columns))
+	return dst, m.segments(len(columns), func(k, lo, hi int, buffer []float64) {
+		j := columns[k]
+		kernel.Narrow(m.scaled(j, lo, hi, root, s.Centre[j], s.Scale[j], buffer), dst.values[k*dst.stride+lo:])
 	})
 }

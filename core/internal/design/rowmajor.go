@@ -1,139 +1,221 @@
 package design
 
 import (
-	"slices"
+	"cmp"
 
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
+	"ebbtide/core/internal/parallel"
 )
 
 const (
-	mostParts     = 64
-	leastPartRows = 64 // keeps the parts' sums far smaller than the data
+	leastPartRows = 64   // keeps the parts' sums far smaller than the data
+	chunkValues   = 3072 // are read twice while they are in the L1 cache
 )
 
 // rowMajor cuts the rows into parts, each with sums of its own per column.
 type rowMajor struct {
-	*Design
-	source
-	parts   int
-	pitch   int // of sums and buffers: whole cache lines, which threads do not share
-	sums    []float64
-	buffers []float64
+	lines
+	pool              parallel.Pool
+	scratch           *arena.Arena
+	first, rows, cols int
+
+	parts, chunk int
+	pitch        int // of the parts' sums: whole cache lines, which threads do not share
+	sums         []float64
+	buffers      []float64
+	transposing  []float64
 }
 
-func newRowMajor(d *Design, scratch *arena.Arena, x source) *rowMajor {
-	parts := max(1, min(mostParts, d.Rows*d.Cols/taskValues, d.Rows/leastPartRows))
-	if parts > 4 {
-		parts &^= 3 // even shares for two or four threads
+func newRowMajor(pool parallel.Pool, scratch *arena.Arena, x lines, rows, cols, classes int) *rowMajor {
+	m := &rowMajor{lines: x, pool: pool, scratch: scratch, cols: cols}
+	m.pitch, m.chunk = (max(2, classes)*cols+15)&^7+8, max(4, min(256, chunkValues/cols)&^3)
+	m.parts = parallel.Parts(min(rows*cols*classes/taskValues, rows/leastPartRows/classes, scratch.Room()/64/m.pitch))
+	m.sums = arena.Make[float64](scratch, m.parts*m.pitch)
+	if !x.inPlace() {
+		m.buffers = arena.Make[float64](scratch, min(m.parts, pool.Workers())*m.chunk*cols)
 	}
-	pitch := (d.Cols+15)&^7 + 8
-	return &rowMajor{
-		d, x, parts, pitch,
-		arena.Make[float64](scratch, 2*parts*pitch),
-		arena.Make[float64](scratch, min(parts, d.pool.Workers())*pitch),
-	}
+	return m
 }
 
-func (m *rowMajor) at(i, j int) float64 { return m.value(i, j) }
+func (m *rowMajor) Seek(first, count int) error {
+	m.first, m.rows = first, count
+	return nil
+}
 
-// sumRows calls visit on every row, and totals what it adds to the two sums.
-func (m *rowMajor) sumRows(first, second []float64, visit func(i int, row, first, second []float64)) error {
-	checkEvery := max(1, 8*taskValues/m.Cols)
+func (m *rowMajor) stored(int) int      { return m.rows }
+func (m *rowMajor) At(i, j int) float64 { return m.value(m.first+i, j) }
+
+func (m *rowMajor) Anchor(i int, _, dst []float64) { copy(dst, m.read(m.first+i, 0, m.cols, dst)) }
+
+// sumChunks calls visit on every chunk of rows, and adds what it puts in sums to the results.
+func (m *rowMajor) sumChunks(visit func(part, lo, hi int, buffer, sums []float64), results ...[]float64) error {
+	checkEvery := max(1, 8*taskValues/m.cols/m.chunk)
 	err := m.pool.For(m.parts, func(worker, part int) {
-		sums := m.sums[2*part*m.pitch:]
-		partFirst, partSecond := sums[:len(first)], sums[m.pitch:][:len(second)]
-		clear(partFirst)
-		clear(partSecond)
-		buffer, end := m.buffers[worker*m.pitch:], (part+1)*m.Rows/m.parts
-		for start := part * m.Rows / m.parts; start < end && m.pool.Err() == nil; start += checkEvery {
-			for i := start; i < min(end, start+checkEvery); i++ {
-				visit(i, m.read(i, 0, m.Cols, buffer), partFirst, partSecond)
+		sums, buffer := m.sums[part*m.pitch:][:len(results)*len(results[0])], m.buffers
+		clear(sums)
+		if buffer != nil {
+			buffer = buffer[worker*m.chunk*m.cols:]
+		}
+		end := (part + 1) * m.rows / m.parts
+		for lo, count := part*m.rows/m.parts, 1; lo < end; lo, count = lo+m.chunk, count+1 {
+			if count%checkEvery == 0 && m.pool.Err() != nil {
+				return
+			}
+			visit(part, lo, min(end, lo+m.chunk), buffer, sums)
+		}
+	})
+	for part := range m.parts {
+		for k, result := range results {
+			kernel.Axpy(m.sums[part*m.pitch+k*len(result):][:len(result)], result, 1)
+		}
+	}
+	return cmp.Or(err, m.pool.Err())
+}
+
+func (m *rowMajor) Moments(weights, anchor, sum, squares []float64) error {
+	return m.sumChunks(func(_, lo, hi int, buffer, sums []float64) {
+		for i := lo; i < hi; i++ {
+			kernel.RowMoments(m.read(m.first+i, 0, m.cols, buffer), anchor, sums, sums[m.cols:], weights[i])
+		}
+	}, sum, squares)
+}
+
+func (m *rowMajor) Multiply(p Pass) error {
+	nonzero := !allZero(p.Coef)
+	return m.sumChunks(func(part, lo, hi int, buffer, sums []float64) {
+		var rows []float64
+		var stride int
+		wanted := p.Weights == nil || !allZero(p.Weights[lo:hi])
+		if wanted && (nonzero || p.Gradient != nil) {
+			rows, stride = m.readLines(m.first+lo, hi-lo, buffer)
+		}
+		for class := range p.Classes {
+			if products := p.Values[class*m.rows:][lo:hi]; wanted && nonzero {
+				dotRows(rows, stride, p.Centre, p.Coef[class*m.cols:][:m.cols], products)
+			} else {
+				clear(products)
 			}
 		}
-	})
-	clear(first)
-	clear(second)
-	for part := range m.parts {
-		sums := m.sums[2*part*m.pitch:]
-		kernel.Axpy(sums[:len(first)], first, 1)
-		kernel.Axpy(sums[m.pitch:][:len(second)], second, 1)
-	}
-	if err != nil {
-		return err
-	}
-	return m.pool.Err()
-}
-
-func (m *rowMajor) moments(sum, squares []float64) error {
-	return m.sumRows(sum, squares, func(i int, row, sum, squares []float64) {
-		kernel.RowMoments(row, m.Mean, sum, squares, m.Weights[i])
-	})
-}
-
-func (m *rowMajor) Gradient(coef, y, residual, gradient []float64) error {
-	nonzero := slices.ContainsFunc(coef, func(value float64) bool { return value != 0 })
-	return m.sumRows(gradient, nil, func(i int, row, gradient, _ []float64) {
-		r := y[i]
-		if nonzero {
-			r -= kernel.RowDot(row, m.Mean, coef)
+		p.Respond(part, lo, hi)
+		for class := 0; wanted && class*m.cols < len(sums); class++ {
+			addRows(rows, stride, p.Centre, p.Values[class*m.rows:][lo:hi], sums[class*m.cols:][:m.cols])
 		}
-		residual[i] = r
-		kernel.RowAxpy(row, m.Mean, gradient, m.Weights[i]*r)
+	}, p.Gradient)
+}
+
+func dotRows(rows []float64, stride int, centre, coef, dst []float64) {
+	i := 0
+	for ; i+4 <= len(dst); i += 4 {
+		dst[i], dst[i+1], dst[i+2], dst[i+3] = kernel.RowDot4(rows[i*stride:], stride, centre, coef)
+	}
+	for ; i < len(dst); i++ {
+		dst[i] = kernel.RowDot(rows[i*stride:][:len(coef)], centre, coef)
+	}
+}
+
+func addRows(rows []float64, stride int, centre, factors, dst []float64) {
+	i := 0
+	for ; i+4 <= len(factors); i += 4 {
+		kernel.RowAxpy4(rows[i*stride:], stride, centre, dst, factors[i:])
+	}
+	for ; i < len(factors); i++ {
+		kernel.RowAxpy(rows[i*stride:][:len(dst)], centre, dst, factors[i])
+	}
+}
+
+// A selection is some columns, with their centres and scales side by side.
+type selection struct {
+	columns       []int
+	centre, scale []float64
+	consecutive   bool
+}
+
+func newSelection(scratch *arena.Arena, s Standard, columns []int) selection {
+	chosen := selection{columns, arena.Make[float64](scratch, len(columns)), arena.Make[float64](scratch, len(columns)), true}
+	for k, j := range columns {
+		chosen.centre[k], chosen.scale[k] = s.Centre[j], s.Scale[j]
+		chosen.consecutive = chosen.consecutive && j == columns[0]+k
+	}
+	return chosen
+}
+
+// standardize writes row i of the selection, from its column lo on and times factor, to dst.
+func (m *rowMajor) standardize(i int, s *selection, lo int, factor float64, dst []float64) {
+	values := dst
+	switch {
+	case len(dst) == 0 || factor == 0:
+		clear(dst)
+		return
+	case s.consecutive:
+		values = m.read(m.first+i, s.columns[lo], s.columns[lo]+len(dst), dst)
+	default:
+		m.gather(m.first+i, 0, s.columns[lo:][:len(dst)], dst)
+	}
+	kernel.RowScale(values, s.centre[lo:], s.scale[lo:], dst, factor)
+}
+
+func (m *rowMajor) AddGram(dst linalg.Square, s Standard, rows []int, groups []Group) error {
+	scratch := m.scratch.Child()
+	defer scratch.Free()
+	chosen := make([]selection, len(groups))
+	for g, group := range groups {
+		chosen[g] = newSelection(scratch, s, group.Columns)
+	}
+	return linalg.AddProducts(m.pool, scratch, dst, linalg.Vectors{
+		Count: dst.N, Length: len(rows),
+		Read: func(index, lo, hi int, buffer []float64) []float64 {
+			i, start := rows[index], 0
+			for g := range groups {
+				factor, end := groups[g].Factors[i], start+1+len(groups[g].Columns)
+				if lo <= start && start < hi {
+					buffer[start-lo] = s.intercept() * factor
+				}
+				if from, to := max(lo, start+1), min(hi, end); from < to {
+					m.standardize(i, &chosen[g], from-start-1, factor, buffer[from-lo:to-lo])
+				}
+				start = end
+			}
+			return buffer
+		},
 	})
 }
 
-// standardize writes row i of the columns listed to dst.
-func (m *rowMajor) standardize(i int, columns []int, dst []float64) {
-	if lo, hi := columns[0], columns[len(columns)-1]+1; hi-lo == len(columns) {
-		kernel.RowScale(m.read(i, lo, hi, dst), m.Mean[lo:hi], m.Scale[lo:hi], dst, m.Root[i])
-		return
-	}
-	m.gather(i, columns, dst)
-	mean, scale, root := m.Mean, m.Scale, m.Root[i]
-	for k, j := range columns {
-		dst[k] = (dst[k] - mean[j]) * scale[j] * root
-	}
-}
-
-func (m *rowMajor) columnVectors(columns []int) linalg.Vectors {
-	return linalg.Vectors{Count: len(columns), Length: m.Rows, Read: func(i, lo, hi int, dst []float64) []float64 {
-		m.standardize(i, columns[lo:hi], dst)
+func (m *rowMajor) RowVectors(centre, factors, root []float64) linalg.Vectors {
+	return linalg.Vectors{Count: m.rows, Length: m.cols, Contiguous: true, Read: func(i, lo, hi int, dst []float64) []float64 {
+		kernel.RowScale(m.read(m.first+i, lo, hi, dst), centre[lo:hi], factors[lo:hi], dst, root[i])
 		return dst
 	}}
 }
 
-func (m *rowMajor) rowVectors(factors []float64) linalg.Vectors {
-	return linalg.Vectors{Count: m.Rows, Length: m.Cols, Contiguous: true, Read: func(i, lo, hi int, dst []float64) []float64 {
-		kernel.RowScale(m.read(i, lo, hi, dst), m.Mean[lo:hi], factors[lo:hi], dst, m.Root[i])
-		return dst
-	}}
-}
-
-// narrow gives each task a band of columns, so that the threads fault in
-// different pages of dst.
-func (m *rowMajor) narrow(scratch *arena.Arena, columns []int, dst []float32, stride int) error {
+// copyColumns gives each task a band of columns, so that the threads fault in different pages.
+func (m *rowMajor) copyColumns(owner *arena.Arena, s Standard, root []float64, columns []int) (batch, error) {
 	const (
-		height   = kernel.TransposeRows
-		band     = 256
-		pitch    = band + 8
-		taskRows = 128 * height
+		height = kernel.TransposeRows
+		band   = 256
+		pitch  = band + 8
 	)
-	blocks := arena.Make[float64](scratch, m.pool.Workers()*height*pitch)
-	bands := (len(columns) + band - 1) / band
-	return m.pool.For(bands*((m.Rows+taskRows-1)/taskRows), func(worker, task int) {
-		block, lo, first := blocks[worker*height*pitch:], task%bands*band, task/bands*taskRows
-		chosen := columns[lo:min(len(columns), lo+band)]
-		for top := first; top < min(m.Rows, first+taskRows); top += height {
+	if m.transposing == nil {
+		m.transposing = arena.Make[float64](m.scratch, m.pool.Workers()*height*pitch)
+	}
+	dst, chosen := newDenseBatch(owner, m.rows, len(columns)), newSelection(owner, s, columns)
+	bands, taskRows := (len(columns)+band-1)/band, 128*height
+	if bands == 1 {
+		taskRows = 16 * height
+	}
+	return dst, m.pool.For(bands*((m.rows+taskRows-1)/taskRows), func(worker, task int) {
+		block, lo, first := m.transposing[worker*height*pitch:], task%bands*band, task/bands*taskRows
+		count := min(band, len(columns)-lo)
+		for top := first; top < min(m.rows, first+taskRows); top += height {
 			for i := range height {
-				if row := block[i*pitch:][:len(chosen)]; top+i < m.Rows {
-					m.standardize(top+i, chosen, row)
+				if row := block[i*pitch:][:count]; top+i < m.rows {
+					m.standardize(top+i, &chosen, lo, root[top+i], row)
 				} else {
 					clear(row)
 				}
 			}
-			kernel.TransposeNarrow(block, dst[lo*stride+top:], pitch, stride, len(chosen))
+			kernel.TransposeNarrow(block, dst.values[lo*dst.stride+top:], pitch, dst.stride, count)
 		}
 	})
 }

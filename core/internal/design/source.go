@@ -1,58 +1,110 @@
 package design
 
 import (
-	"ebbtide/core/internal/kernel"
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/parallel"
 	"ebbtide/core/matrix"
 	"ebbtide/internal/invalid"
 )
 
-// A source reads the contiguous lines of a dense matrix as float64.
-type source interface {
-	value(line, index int) float64
-	// read returns values lo to hi of a line: in place, or else in buffer.
-	read(line, lo, hi int, buffer []float64) []float64
-	// gather writes the values of a line at the indices to dst.
-	gather(line int, indices []int, dst []float64)
+const (
+	// Narrow data has no use for vectors as long as its columns, so they stop here.
+	narrowColumns, mostNarrowRows = 128, 1 << 21
+	readerBytes                   = 64 << 20
+)
+
+// A Source is X, ready to be opened by any number of fits.
+type Source struct {
+	Rows, Cols int
+	// Bytes is about the memory that X takes, or would.
+	Bytes int
+
+	lines  lines
+	order  matrix.Order
+	sparse *compressed
+	read   func(first, count int, dst []float64) error
 }
 
-func newSource(x matrix.Matrix) (source, matrix.Order, error) {
+// NewSource takes a valid matrix. Sparse data that is not in the form that the
+// products use is copied to scratch or, if it does not fit, read in blocks.
+func NewSource(scratch *arena.Arena, x matrix.Matrix) (*Source, error) {
+	s := &Source{}
+	s.Rows, s.Cols = x.Dims()
+	s.Bytes = int(min(8*float64(s.Rows)*float64(s.Cols), 1<<60))
 	switch x := x.(type) {
 	case matrix.Dense[float64]:
-		return &doubles{newLines(x)}, x.Order, nil
+		s.lines, s.order = &doubles{newStrided(x)}, x.Order
 	case matrix.Dense[float32]:
-		return &singles{newLines(x)}, x.Order, nil
+		s.lines, s.order, s.Bytes = &singles{newStrided(x)}, x.Order, s.Bytes/2
+	case matrix.RowReader:
+		s.read = x.Read
+	case matrix.Sparse[float64, int32]:
+		takeSparse(s, scratch, x)
+	case matrix.Sparse[float64, int64]:
+		takeSparse(s, scratch, x)
+	case matrix.Sparse[float32, int32]:
+		takeSparse(s, scratch, x)
+	case matrix.Sparse[float32, int64]:
+		takeSparse(s, scratch, x)
 	default:
-		return nil, 0, invalid.Errorf("X is a %T; pass a matrix.Dense by value", x)
+		return nil, invalid.Errorf("X is a %T; pass a matrix by value", x)
+	}
+	return s, nil
+}
+
+// Sparse says that the products skip X's zeros, and leave most columns uncentred.
+func (s *Source) Sparse() bool { return s.sparse != nil }
+
+// Shareable says that several blocks may be open at once.
+func (s *Source) Shareable() bool { return s.read == nil }
+
+// rowBytes is what a fit keeps for each row of a block.
+func rowBytes(classes int) int { return 8 * (3 + 4*classes) }
+
+// Open returns a block, and the most rows that it should be given at a time.
+func (s *Source) Open(pool parallel.Pool, scratch *arena.Arena, classes int) (Block, int) {
+	room, perRow := scratch.Room()/3, rowBytes(classes)
+	if s.read != nil {
+		room, perRow = min(room, readerBytes), perRow+8*min(s.Cols, 1<<50)
+	}
+	rows := max(1, min(s.Rows, room/perRow))
+	if s.Cols <= narrowColumns {
+		rows = min(rows, mostNarrowRows)
+	}
+	switch {
+	case s.sparse != nil:
+		return &sparseBlock{s.sparse, pool, scratch}, s.Rows
+	case s.read != nil:
+		return newReaderBlock(pool, scratch, s, rows, classes), rows
+	case s.order == matrix.RowMajor:
+		return newRowMajor(pool, scratch, s.lines, rows, s.Cols, classes), rows
+	default:
+		return newColMajor(pool, scratch, s.lines, s.Cols), rows
 	}
 }
 
-type lines[T float32 | float64] struct {
-	values []T
-	stride int
+// A readerBlock holds the rows last read.
+type readerBlock struct {
+	*rowMajor
+	source *Source
+	buffer []float64
+	held   int // the first of them
 }
 
-func newLines[T float32 | float64](x matrix.Dense[T]) lines[T] {
-	return lines[T]{x.Values, max(x.Stride, len(x.Line(0)))}
+func newReaderBlock(pool parallel.Pool, scratch *arena.Arena, s *Source, rows, classes int) *readerBlock {
+	buffer := arena.Make[float64](scratch, rows*s.Cols)
+	held := &doubles{strided[float64]{buffer, s.Cols, s.Cols}}
+	return &readerBlock{newRowMajor(pool, scratch, held, rows, s.Cols, classes), s, buffer, -1}
 }
 
-func (l *lines[T]) value(line, index int) float64 { return float64(l.values[line*l.stride+index]) }
-
-func (l *lines[T]) gather(line int, indices []int, dst []float64) {
-	values := l.values[line*l.stride:]
-	for k, index := range indices {
-		dst[k] = float64(values[index])
+func (b *readerBlock) Seek(first, count int) error {
+	if first == b.held && count == b.rows {
+		return nil
 	}
-}
-
-type doubles struct{ lines[float64] }
-
-func (d *doubles) read(line, lo, hi int, _ []float64) []float64 {
-	return d.values[line*d.stride+lo : line*d.stride+hi]
-}
-
-type singles struct{ lines[float32] }
-
-func (s *singles) read(line, lo, hi int, buffer []float64) []float64 {
-	kernel.Widen(s.values[line*s.stride+lo:line*s.stride+hi], buffer)
-	return buffer[:hi-lo]
+	b.held = -1
+	if err := b.source.read(first, count, b.buffer[:count*b.cols]); err != nil {
+		return err
+	}
+	b.held = first
+	return b.rowMajor.Seek(0, count)
 }

@@ -1,5 +1,3 @@
-// Package linalg builds and factors symmetric matrices on the tile kernel.
-// gonum would do the same at a sixth of the speed, with scratch on the Go heap.
 package linalg
 
 import (
@@ -15,38 +13,6 @@ const (
 	ReadLength = 2016 // a multiple of every panel width
 )
 
-// A Square is an n by n matrix, padded so that whole tiles fit.
-type Square struct {
-	N, stride int
-	values    []float64
-}
-
-// NewSquare returns zeros.
-func NewSquare(scratch *arena.Arena, n int) Square {
-	padded := panels(n) * kernel.PanelWidth()
-	stride := padded | 8 // a power of two would put every row in one cache set
-	return Square{n, stride, arena.Make[float64](scratch, padded*stride)}
-}
-
-// Row returns row i, which aliases the matrix.
-func (s Square) Row(i int) []float64 { return s.values[i*s.stride:][:s.N] }
-
-// Mirror copies the lower triangle onto the upper.
-func (s Square) Mirror(pool parallel.Pool) error {
-	return pool.Ranges(s.N, 64, func(_, lo, hi int) {
-		for i := lo + 1; i < s.N; i++ {
-			for j, value := range s.Row(i)[lo:min(hi, i)] {
-				s.values[(lo+j)*s.stride+i] = value
-			}
-		}
-	})
-}
-
-// from is the corner below and right of (at, at), which must start a tile.
-func (s Square) from(at int) Square { return Square{s.N - at, s.stride, s.values[at*s.stride+at:]} }
-
-func panels(n int) int { return (n + kernel.PanelWidth() - 1) / kernel.PanelWidth() }
-
 // Vectors are Count vectors of one Length, wherever they are stored.
 type Vectors struct {
 	Count, Length int
@@ -57,12 +23,17 @@ type Vectors struct {
 	Read func(index, lo, hi int, buffer []float64) []float64
 }
 
-// Products returns the inner products of all pairs, in the lower triangle.
-func Products(pool parallel.Pool, owner *arena.Arena, v Vectors) (Square, error) {
-	products := NewSquare(owner, v.Count)
-	scratch := arena.New()
+// AddProducts adds the inner products of all pairs to dst's lower triangle.
+func AddProducts(pool parallel.Pool, parent *arena.Arena, dst Square, v Vectors) error {
+	if v.Length == 0 {
+		return nil
+	}
+	scratch := parent.Child()
 	defer scratch.Free()
-	return products, newSlab(pool, scratch, v.Count, v.Length).addProducts(products, v)
+	if v.Count <= fewVectors {
+		return addProductsOfFew(pool, scratch, dst, v)
+	}
+	return newSlab(pool, scratch, v.Count, v.Length).addProducts(dst, v)
 }
 
 // A slab holds a stretch of every vector, interleaved in panels for the kernel.
@@ -74,7 +45,7 @@ type slab struct {
 
 func newSlab(pool parallel.Pool, scratch *arena.Arena, count, length int) slab {
 	width := kernel.PanelWidth()
-	depth := min(length, tileDepth*max(1, slabValues/(tileDepth*width*panels(count))))
+	depth := min(length, tileDepth*max(1, min(slabValues, scratch.Room()/32)/(tileDepth*width*panels(count))))
 	panelStride := depth*width + 8
 	return slab{
 		pool, depth, panelStride,
@@ -97,7 +68,7 @@ func (s slab) addProducts(dst Square, v Vectors) error {
 				left := s.values[i*s.panelStride+at*width:]
 				for j := range i + 1 {
 					kernel.Tile(left, s.values[j*s.panelStride+at*width:],
-						dst.values[(i*dst.stride+j)*width:], min(tileDepth, depth-at), dst.stride)
+						dst.values[(i*dst.stride+j)*width:], min(tileDepth, depth-at), width, dst.stride)
 				}
 			}
 		})
@@ -130,7 +101,7 @@ func (s slab) pack(v Vectors, start, depth int) error {
 		for k := first; k < last; k++ {
 			for lo := 0; lo < v.Count; lo += ReadLength {
 				hi := min(v.Count, lo+ReadLength)
-				values := v.Read(start+k, lo, hi, buffer[:hi-lo])
+				values := v.Read(start+k, lo, hi, buffer[:hi-lo])[:hi-lo]
 				for at := lo/width*s.panelStride + k*width; len(values) > 0; at += s.panelStride {
 					values = values[copy(s.values[at:at+width], values):]
 				}

@@ -2,8 +2,10 @@
 package parallel
 
 import (
+	"cmp"
 	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +32,9 @@ func New(ctx context.Context, threads int) Pool {
 // Workers bounds the worker numbers that For passes.
 func (p Pool) Workers() int { return p.workers }
 
+// Share returns a pool for each of n tasks that run side by side.
+func (p Pool) Share(n int) Pool { return Pool{p.ctx, (p.workers + n - 1) / n} }
+
 // Err is non-nil once the work should stop.
 func (p Pool) Err() error { return p.ctx.Err() }
 
@@ -55,6 +60,43 @@ func (p Pool) For(n int, task func(worker, index int)) error {
 		})
 	}
 	return group.Wait()
+}
+
+// MostParts bounds the parts of a sum.
+const MostParts = 64
+
+// Parts rounds a wish for so many parts of a sum. It ignores the number of
+// threads, so that the order of the additions does not depend on it.
+func Parts(wish int) int {
+	if wish > 3 {
+		return min(wish, MostParts) &^ 3 // even shares for two or four threads
+	}
+	return max(1, wish&^1)
+}
+
+// Try is For with tasks that can fail. After a failure no task is started, and
+// the error is that of the lowest task that failed.
+func (p Pool) Try(n int, task func(index int) error) error {
+	var (
+		mutex  sync.Mutex
+		lowest atomic.Int64
+		cause  error
+	)
+	lowest.Store(int64(n))
+	err := p.For(n, func(_, index int) {
+		if int64(index) > lowest.Load() {
+			return
+		}
+		if err := guard.Do(func() error { return task(index) }); err != nil {
+			mutex.Lock()
+			defer mutex.Unlock()
+			if int64(index) < lowest.Load() {
+				lowest.Store(int64(index))
+				cause = err
+			}
+		}
+	})
+	return cmp.Or(cause, err)
 }
 
 // Ranges runs task over consecutive ranges of at most step that cover [0, n).

@@ -1,6 +1,10 @@
-package glm
+package solver
 
-import "ebbtide/core/internal/kernel"
+import (
+	"math"
+
+	"ebbtide/core/internal/kernel"
+)
 
 const memory = 5 // sweeps between extrapolations
 
@@ -37,7 +41,7 @@ func (e *extrapolation) record(at []float64) bool {
 // predict writes the affine combination of the iterates whose updates cancel best.
 func (e *extrapolation) predict(dst []float64) bool {
 	weights, total := e.weights()
-	if !(total > 0) || notFinite(total) {
+	if !(total > 0) || math.IsInf(total, 0) {
 		return false
 	}
 	copy(dst, e.latest)

@@ -1,0 +1,69 @@
+package glm
+
+import (
+	"context"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/loss"
+	"ebbtide/core/internal/parallel"
+	"ebbtide/internal/guard"
+)
+
+// A call is the checked arguments of an exported function, and the owner of its scratch.
+type call struct {
+	Problem
+	Options
+	chosen  family.Family
+	source  *design.Source
+	pool    parallel.Pool
+	scratch *arena.Arena
+}
+
+// run checks the arguments of a fit, and returns every byte of scratch to the OS after work.
+func run[T any](ctx context.Context, p Problem, opt Options, targets int, work func(*call) (T, error)) (T, error) {
+	return runChecked(ctx, p, opt, func() (family.Family, error) { return validate(p, opt, targets) }, work)
+}
+
+func runChecked[T any](ctx context.Context, p Problem, opt Options, check func() (family.Family, error), work func(*call) (T, error)) (result T, err error) {
+	err = guard.Do(func() error {
+		chosen, err := check()
+		if err != nil {
+			return err
+		}
+		c := &call{Problem: p, Options: opt, chosen: chosen, pool: parallel.New(ctx, opt.Threads), scratch: arena.NewLimited(opt.MemoryLimit)}
+		defer c.scratch.Free()
+		if c.source, err = design.NewSource(c.scratch, p.X); err != nil {
+			return err
+		}
+		value, err := work(c)
+		if err == nil {
+			result = value
+		}
+		return err
+	})
+	return result, err
+}
+
+// A weigher writes the weights of some rows, from first on.
+type weigher = func(first int, dst []float64)
+
+func (c *call) weigh(first int, dst []float64) {
+	if c.Weights != nil {
+		copy(dst, c.Weights[first:])
+		return
+	}
+	for i := range dst {
+		dst[i] = 1
+	}
+}
+
+func (c *call) data(weigh weigher) loss.Data {
+	return loss.Data{X: c.source, Family: c.chosen, Y: c.Y, Offset: c.Offset, Weigh: weigh}
+}
+
+func (c *call) measure(pool parallel.Pool, scratch *arena.Arena, weigh weigher) (*loss.Local, error) {
+	data := loss.Open(pool, scratch, c.data(weigh))
+	return data, data.Measure(c.FitIntercept)
+}

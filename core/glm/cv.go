@@ -1,0 +1,199 @@
+package glm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"sync/atomic"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/loss"
+	"ebbtide/core/internal/parallel"
+	"ebbtide/core/internal/solver"
+	"ebbtide/internal/invalid"
+)
+
+// A Validation says what to choose among, and on which rows.
+type Validation struct {
+	Grid
+	// L1Ratios may be nil, for the one in the options.
+	L1Ratios []float64
+	// Splits may be nil, for Folds runs of consecutive rows.
+	Splits []Split
+	Folds  int
+	// OneStandardError picks the largest Alpha whose mean score is within one standard error of the best.
+	OneStandardError bool
+}
+
+// DefaultValidation is scikit-learn's.
+func DefaultValidation() Validation { return Validation{Grid: DefaultGrid(), Folds: 5} }
+
+// A Choice is the outcome of a cross-validation.
+type Choice struct {
+	// Model is the fit of all rows at the chosen penalty.
+	Model Model
+	// Alphas are by L1 ratio and Alpha, and Scores by those and fold. A score is
+	// the mean deviance of the rows held out or, if Theta is estimated, -2 times
+	// their mean log-likelihood.
+	Alphas, Scores []float64
+	// Unconverged counts the folds' fits that ended short of Tol.
+	Unconverged int
+}
+
+// CrossValidate fits a path for each fold and L1 ratio, and then all rows at the penalty that scored best.
+func CrossValidate(ctx context.Context, p Problem, opt Options, v Validation) (Choice, error) {
+	if v.L1Ratios == nil {
+		v.L1Ratios = []float64{opt.L1Ratio}
+	}
+	return run(ctx, p, opt, 1, func(c *call) (Choice, error) {
+		if err := v.validate(c.source.Rows); err != nil {
+			return Choice{}, err
+		}
+		return (&validation{call: c, Validation: v}).choose()
+	})
+}
+
+func (v Validation) validate(rows int) error {
+	if len(v.L1Ratios) == 0 || len(v.L1Ratios) > mostModels {
+		return invalid.Errorf("there are %d values of l1_ratio; there must be from 1 to %d", len(v.L1Ratios), mostModels)
+	}
+	for _, ratio := range v.L1Ratios {
+		if err := validateL1Ratio(ratio); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(v.Grid.validate(), v.validateSplits(rows))
+}
+
+type validation struct {
+	*call
+	Validation
+	alphas, scores []float64
+	shared         *loss.Shared // or nil
+	unconverged    atomic.Int64
+}
+
+func (v *validation) penalties() int { return len(v.L1Ratios) * v.Grid.count() }
+
+func (v *validation) choose() (Choice, error) {
+	v.alphas, v.scores = v.result(v.penalties()), v.result(v.penalties()*v.count())
+
+	f, err := v.wholeFitter(v.scratch)
+	if err != nil {
+		return Choice{}, err
+	}
+	largest, err := f.largestL1(v.Grid)
+	if err != nil {
+		return Choice{}, err
+	}
+	for r, ratio := range v.L1Ratios {
+		v.write(part(v.alphas, r, v.Grid.count()), largest, ratio)
+	}
+	if err := v.scoreFolds(); err != nil {
+		return Choice{}, err
+	}
+	best, model := v.best(), &v.newModels(1, v.chosen.Classes(), v.source.Cols)[0]
+	if err := f.begin(0); err != nil {
+		return Choice{}, err
+	}
+	err = f.solve(v.alphas[best], v.L1Ratios[best/v.Grid.count()], model)
+	return Choice{*model, v.alphas, v.scores, int(v.unconverged.Load())}, err
+}
+
+func (v *validation) wholeFitter(scratch *arena.Arena) (*fitter, error) {
+	data, err := v.measure(v.pool, scratch, v.weigh)
+	if err != nil {
+		return nil, err
+	}
+	if shape := data.Shape(); !shape.Quadratic || shape.Sparse || !solver.WantsWhole(shape, v.penalties(), scratch.Room()/4) {
+		return v.newFitter(v.pool, scratch, data, data, 1, false), nil
+	}
+	v.shared, err = loss.NewShared(data)
+	return v.newFitter(v.pool, scratch, data, v.shared, v.penalties(), false), err
+}
+
+// scoreFolds runs the folds side by side, unless they would compete for a limit or a reader.
+func (v *validation) scoreFolds() error {
+	outer, inner := v.pool, v.pool.Share(min(v.count(), v.pool.Workers()))
+	if v.MemoryLimit > 0 || !v.source.Shareable() {
+		outer, inner = v.pool.Share(v.pool.Workers()), v.pool
+	}
+	return outer.Try(v.count(), func(k int) error {
+		if err := v.scoreFold(inner, k); err != nil {
+			return fmt.Errorf("in fold %d: %w", k, err)
+		}
+		return nil
+	})
+}
+
+func (v *validation) scoreFold(pool parallel.Pool, k int) error {
+	scratch := v.scratch.Child()
+	defer scratch.Free()
+	rows := v.fold(scratch, v.Validation, k)
+	train := loss.Open(pool, scratch, v.data(rows.train))
+	if train.Weight() == 0 {
+		return invalid.Errorf("no row with a weight is left to train on")
+	}
+	if err := train.Measure(v.FitIntercept); err != nil {
+		return err
+	}
+	var sums loss.Sums = train
+	if v.shared != nil && rows.rest != nil {
+		sums = v.shared.Fold(train, v.data(rows.rest))
+	}
+	f := v.newFitter(pool, scratch, train, sums, v.penalties(), true)
+	scorer, err := f.newScorer(rows.test, v.penalties())
+	if err != nil {
+		return err
+	}
+	classes := v.chosen.Classes()
+	model := &Model{Coef: arena.Make[float64](scratch, classes*v.source.Cols), Intercepts: arena.Make[float64](scratch, classes)}
+	for at, alpha := range v.alphas {
+		if at%v.Grid.count() == 0 {
+			if err := f.beginAt(0, nil, nil); err != nil {
+				return err
+			}
+		}
+		if err := f.solve(alpha, v.L1Ratios[at/v.Grid.count()], model); err != nil {
+			return err
+		}
+		if !model.Converged {
+			v.unconverged.Add(1)
+		}
+		if v.scores[at*v.count()+k], err = scorer.score(model); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// summary is the mean of a penalty's scores over the folds, and its standard error.
+func (v *validation) summary(penalty int) (mean, standardError float64) {
+	scores := part(v.scores, penalty, v.count())
+	folds := float64(len(scores))
+	for _, score := range scores {
+		mean += score / folds
+	}
+	var squares float64
+	for _, score := range scores {
+		squares += (score - mean) * (score - mean)
+	}
+	return mean, math.Sqrt(squares / max(1, folds-1) / folds)
+}
+
+// best is an index into alphas. Of equals it picks the first.
+func (v *validation) best() (best int) {
+	lowest, margin := math.Inf(1), 0.0
+	for penalty := range v.alphas {
+		if mean, standardError := v.summary(penalty); mean < lowest {
+			best, lowest, margin = penalty, mean, standardError
+		}
+	}
+	for penalty := best - best%v.Grid.count(); v.OneStandardError && penalty < best; penalty++ {
+		if mean, _ := v.summary(penalty); mean <= lowest+margin {
+			return penalty
+		}
+	}
+	return best
+}

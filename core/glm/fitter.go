@@ -1,0 +1,81 @@
+package glm
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/loss"
+	"ebbtide/core/internal/parallel"
+	"ebbtide/core/internal/solver"
+)
+
+// A fitter is a solver at work on one weighting of the rows.
+type fitter struct {
+	*call
+	pool    parallel.Pool
+	scratch *arena.Arena
+	local   *loss.Local
+	sums    loss.Sums // local, or a cheaper way to the same
+	solver  *solver.Solver
+	theta   float64
+}
+
+func (c *call) newFitter(pool parallel.Pool, scratch *arena.Arena, local *loss.Local, sums loss.Sums, solves int, path bool) *fitter {
+	config := solver.Config{
+		Tol: c.Tol, Relative: c.Stopping == StopRelative, MaxIter: c.MaxIter, Standardize: c.Standardize,
+		Factor: c.PenaltyFactor, Lower: c.Lower, Upper: c.Upper, Solves: solves, Path: path,
+	}
+	return &fitter{call: c, pool: pool, scratch: scratch, local: local, sums: sums, solver: solver.New(pool, scratch, sums, config)}
+}
+
+// begin takes up a target, at its warm start if there is one.
+func (f *fitter) begin(target int) error {
+	shape := f.local.Shape()
+	return f.beginAt(target, part(f.Start, target, shape.Classes*shape.Cols), part(f.StartIntercepts, target, shape.Classes))
+}
+
+func (f *fitter) beginAt(target int, coef, intercepts []float64) error {
+	f.theta = f.Options.theta()
+	f.local.Retarget(part(f.Y, target, f.source.Rows), f.chosen)
+	return f.solver.Begin(coef, intercepts)
+}
+
+// solve fits one penalty, and fills dst, which has room for the coefficients.
+func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
+	var report solver.Report
+	iterations := 0
+	settled, err := f.withTheta(func() (err error) {
+		report, err = f.solver.Solve(alpha, l1Ratio)
+		iterations += report.Iterations
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := f.solver.Export(dst.Coef, dst.Intercepts); err != nil {
+		return err
+	}
+	*dst = Model{
+		Coef: dst.Coef, Intercepts: dst.Intercepts, Intercept: dst.Intercepts[0], Alpha: alpha, L1Ratio: l1Ratio, Theta: f.theta,
+		Deviance: 2 * f.local.Weight() * report.Loss, Gap: report.Gap, KKT: report.KKT, Iterations: iterations,
+		Converged: report.Converged && settled,
+	}
+	if alpha == 0 && !f.bounded() && (f.Family == Binomial || f.Family == Multinomial) {
+		dst.Separable, err = f.separable()
+	}
+	return err
+}
+
+// separable looks for a direction in which the likelihood rises for ever. The
+// point itself is one if it classifies every row rightly. If only some rows can
+// be divided from the rest, it is the last Newton step.
+func (f *fitter) separable() (bool, error) {
+	harm, help, err := f.local.Margins(f.solver.Point())
+	if err != nil || harm == 0 && help > 0 {
+		return err == nil, err
+	}
+	scratch := f.scratch.Child()
+	defer scratch.Free()
+	step := arena.Make[float64](scratch, len(f.solver.Point()))
+	f.solver.LastStep(step)
+	harm, help, err = f.local.Margins(step)
+	return help > 0.05 && harm < 1e-3*help, err
+}

@@ -1,0 +1,141 @@
+package glm
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mathext"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/core/internal/linalg"
+	"ebbtide/core/internal/loss"
+	"ebbtide/core/internal/solver"
+)
+
+func inferenceFits(shape *loss.Shape) bool {
+	return linalg.SquareBytes(shape.Size()) <= max(256<<20, shape.Bytes)
+}
+
+// infer describes the solver's point, which m holds.
+func (f *fitter) infer(m *Model) error {
+	scratch := f.scratch.Child()
+	defer scratch.Free()
+	shape, point, rows := f.local.Shape(), f.solver.Point(), f.local.Weight()
+	request := loss.Everything(scratch, shape)
+	request.Expected = true
+	information, err := f.sums.Hessian(scratch, point, request)
+	if err != nil {
+		return err
+	}
+	factor, err := linalg.FactorIndependent(f.pool, scratch, information.N, func(i int, row []float64) { copy(row, information.Row(i)) })
+	if err != nil {
+		return err
+	}
+	var rank float64
+	for i := range information.N {
+		if !factor.Dependent(i) {
+			rank++
+		}
+	}
+
+	result, likeliestDispersion, parameters := &Inference{ResidualDF: rows - rank, Dispersion: 1}, 1.0, rank
+	dispersed := f.chosen.HasDispersion()
+	if dispersed || f.estimatesTheta() {
+		parameters++
+	}
+	if dispersed {
+		likeliestDispersion = max(m.Deviance/rows, math.SmallestNonzeroFloat64)
+	}
+	logLikelihood, pearson, err := f.local.Likelihood(point, likeliestDispersion)
+	if err != nil {
+		return err
+	}
+	result.LogLikelihood, result.AIC = rows*logLikelihood, 2*(parameters-rows*logLikelihood)
+	if dispersed && result.ResidualDF > 0 {
+		result.Dispersion = rows * pearson / result.ResidualDF
+	} else if dispersed {
+		result.Dispersion = math.NaN()
+	}
+	m.Inference = result
+	if err := f.standardErrors(scratch, factor, m); err != nil {
+		return err
+	}
+	scratch.Free()
+	nullLoss, err := f.nullLoss(scratch)
+	result.NullDeviance = 2 * rows * nullLoss
+	return err
+}
+
+func (f *fitter) standardErrors(scratch *arena.Arena, factor linalg.Cholesky, m *Model) error {
+	shape, result := f.local.Shape(), m.Inference
+	length := shape.Cols // of a class in the result
+	if shape.HasIntercept() {
+		length++
+	}
+	result.StdErrors, result.PValues = f.result(shape.Classes*length), f.result(shape.Classes*length)
+	buffers := arena.Make[float64](scratch, f.pool.Workers()*shape.Size())
+	return f.pool.Ranges(len(result.StdErrors), max(1, (1<<18)/shape.Size()/shape.Size()), func(worker, lo, hi int) {
+		for at := lo; at < hi; at++ {
+			class, j := at/length, at%length-(length-shape.Cols) // the intercept is column -1
+			estimate, unit := m.Intercepts[class], 1.0
+			if j >= 0 {
+				estimate, unit = m.Coef[class*shape.Cols+j], shape.Scale[j]
+			}
+			contrast := part(buffers, worker, shape.Size())
+			size := writeContrast(contrast, shape, class, j)
+			deviation := math.NaN()
+			if missed := factor.Forward(contrast); missed <= 1e-6*size {
+				deviation = unit * math.Sqrt(kernel.Dot(contrast, contrast)*result.Dispersion/f.local.Weight())
+			}
+			result.StdErrors[at], result.PValues[at] = deviation, f.pValue(estimate/deviation, result.ResidualDF)
+		}
+	})
+}
+
+// writeContrast expresses a coefficient, over its column's scale, in the Hessian's
+// coordinates, and returns the largest entry. With classes, it is the difference from their mean.
+func writeContrast(dst []float64, shape *loss.Shape, class, j int) (size float64) {
+	clear(dst)
+	for other := range shape.Classes {
+		var share float64
+		if other == class {
+			share = 1
+		}
+		if shape.Classes > 1 {
+			share -= 1 / float64(shape.Classes)
+		}
+		entries := dst[other*shape.Width():][:shape.Width()]
+		if entries[j+1] = share; j < 0 {
+			kernel.ColScale(shape.Centre, shape.Scale, entries[1:], 0, -share)
+		}
+	}
+	for _, entry := range dst {
+		size = max(size, math.Abs(entry))
+	}
+	return size
+}
+
+// pValue is two-sided: from Student's t if the dispersion is estimated, and else from the normal.
+func (f *fitter) pValue(statistic, freedom float64) float64 {
+	const asGoodAsNormal = 1e7
+	if math.IsNaN(statistic) || !f.chosen.HasDispersion() || freedom > asGoodAsNormal {
+		return math.Erfc(math.Abs(statistic) / math.Sqrt2)
+	}
+	return mathext.RegIncBeta(freedom/2, 0.5, freedom/(freedom+statistic*statistic))
+}
+
+func (f *fitter) nullLoss(scratch *arena.Arena) (float64, error) {
+	if f.Offset != nil && f.FitIntercept {
+		null := solver.New(f.pool, scratch, f.local, solver.Config{Tol: f.Tol})
+		if err := null.Begin(nil, nil); err != nil {
+			return 0, err
+		}
+		return null.NullLoss()
+	}
+	point := arena.Make[float64](scratch, f.local.Shape().Size())
+	if err := f.local.Null(point); err != nil {
+		return 0, err
+	}
+	totals, err := f.local.Evaluate(point, nil)
+	return totals.Loss, err
+}

@@ -1,0 +1,77 @@
+package glm
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/core/hostmem"
+)
+
+// A Model is one fit. What does not apply to it is NaN or nil.
+type Model struct {
+	// Coef has a value per column, one class after another in the multinomial family.
+	Coef []float64
+	// Intercepts has a value per class, and Intercept is the first.
+	Intercepts []float64
+	Intercept  float64
+
+	Alpha, L1Ratio, Theta float64
+	// Deviance is the weighted sum of the unit deviances.
+	Deviance float64
+
+	// Gap bounds how far the objective is above its minimum.
+	Gap float64
+	// KKT is the largest breach of the optimality conditions, per standard
+	// deviation of its column, over the size of a row's score with no column in use.
+	KKT        float64
+	Iterations int
+	// Converged is false if the fit ended short of Tol. Coef is then the best found.
+	Converged bool
+	// Separable says that an unpenalized fit has no finite optimum, as a hyperplane divides the classes.
+	Separable bool
+
+	// Inference is left out if its matrix, columns by columns, would be larger than both X and 256 MiB.
+	Inference *Inference
+	// SingularValues are those of X, centred and weighted as in the fit, from the
+	// largest down. Rank counts those above a millionth of the largest.
+	SingularValues []float64
+	Rank           int
+}
+
+// Inference describes an unpenalized fit as R's glm does, with weights as counts of rows.
+type Inference struct {
+	// These have, for each class, a value for the intercept, if it is fitted, and
+	// then one per column. They are NaN for what the data does not determine.
+	StdErrors, PValues []float64
+
+	NullDeviance, Dispersion, LogLikelihood, AIC, ResidualDF float64
+}
+
+// result returns zeros that outlive the call.
+func (o Options) result(n int) []float64 {
+	if o.Results != nil {
+		return arena.Make[float64](o.Results, n)
+	}
+	const worthChecking = 1 << 22 // running out of Go's heap would end the process
+	if n > worthChecking {
+		if err := hostmem.Require(8 * int64(n)); err != nil {
+			panic(err) // as the arena does
+		}
+	}
+	return make([]float64, n)
+}
+
+// newModels returns models whose coefficients lie side by side.
+func (o Options) newModels(count, classes, cols int) []Model {
+	coef, intercepts, models := o.result(count*classes*cols), o.result(count*classes), make([]Model, count)
+	for k := range models {
+		models[k].Coef, models[k].Intercepts = part(coef, k, classes*cols), part(intercepts, k, classes)
+	}
+	return models
+}
+
+// part is one of the equal parts of values, or nil of nil.
+func part(values []float64, index, length int) []float64 {
+	if values == nil {
+		return nil
+	}
+	return values[index*length:][:length:length]
+}

@@ -1,0 +1,76 @@
+package glm
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/core/matrix"
+	"ebbtide/internal/invalid"
+)
+
+// ErrInvalid matches every error that bad data or a bad option causes.
+var ErrInvalid = invalid.Err
+
+// A Problem is the data of a fit. It is borrowed for the call, and never changed.
+type Problem struct {
+	X matrix.Matrix
+	// Y has a value per row. For FitMany it holds one target after another.
+	Y []float64
+	// Weights has a value per row, or is nil. A weight of 2 equals a repeated row.
+	Weights []float64
+	// Offset is added to the linear predictor, unless it is nil. It has a value
+	// per row or, in the multinomial family, for each row a value per class.
+	Offset []float64
+}
+
+// Stopping says what Tol bounds. A fit has a duality gap if it is least squares
+// and penalizes every coefficient; any other is judged by its KKT residual.
+type Stopping int
+
+const (
+	// StopScikitLearn bounds the gap over the variance of Y, and any coefficient's
+	// next move over the largest coefficient; or the KKT residual, both scaled and not.
+	StopScikitLearn Stopping = iota
+	// StopRelative bounds the scaled KKT residual, and any gap over the objective.
+	StopRelative
+)
+
+// Options say what to fit, and how closely.
+type Options struct {
+	Family Family
+	Link   Link
+	// Power is that of the mean in Tweedie's variance: 0, or 1 or more.
+	Power float64
+	// Theta makes the negative binomial's variance mu + mu^2/Theta. Zero has it estimated.
+	Theta float64
+
+	Alpha, L1Ratio float64
+	FitIntercept   bool
+	// Standardize penalizes each coefficient times its column's weighted standard
+	// deviation or, with no intercept, its root mean square.
+	Standardize bool
+	// Each of these is nil, one value for all columns, or a value per column.
+	PenaltyFactor, Lower, Upper []float64
+
+	Tol      float64
+	Stopping Stopping
+	// MaxIter bounds, for each Alpha, the sweeps of least squares or another family's Newton steps.
+	MaxIter int
+	// Start and StartIntercepts are a warm start, laid out as in Model, one target after another. Either may be nil.
+	Start, StartIntercepts []float64
+
+	// Inference adds standard errors and the like to a fit with no penalty or bound.
+	Inference bool
+	// SingularValues adds those of X, which must be dense, to a fit of least squares.
+	SingularValues bool
+
+	// Threads bounds the threads used; zero means every core.
+	Threads int
+	// MemoryLimit bounds the scratch in bytes, unless it is zero. Tall data is read in blocks of rows to meet it.
+	MemoryLimit int64
+	// Results owns the slices that a call returns. If it is nil, the Go heap does.
+	Results *arena.Arena
+}
+
+// DefaultOptions are those of scikit-learn's Lasso.
+func DefaultOptions() Options {
+	return Options{Power: 1.5, Alpha: 1, L1Ratio: 1, FitIntercept: true, Tol: 1e-4, MaxIter: 1000}
+}

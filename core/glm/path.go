@@ -1,0 +1,98 @@
+package glm
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"ebbtide/internal/invalid"
+)
+
+// A Grid is the values of Alpha to fit.
+type Grid struct {
+	// Alphas are fitted from the largest down. If there are none, Count values fall
+	// evenly in logarithm from the least that gives all zeros to Ratio times that.
+	Alphas []float64
+	Count  int
+	Ratio  float64
+}
+
+// DefaultGrid is scikit-learn's.
+func DefaultGrid() Grid { return Grid{Count: 100, Ratio: 1e-3} }
+
+func (g Grid) count() int {
+	if g.Alphas != nil {
+		return len(g.Alphas)
+	}
+	return g.Count
+}
+
+func (g Grid) validate() error {
+	switch i := slices.IndexFunc(g.Alphas, notAPenalty); {
+	case g.count() < 1 || g.count() > mostModels:
+		return invalid.Errorf("there are %d alphas; there must be from 1 to %d", g.count(), mostModels)
+	case i >= 0:
+		return invalid.Errorf("alphas[%d] is %v; it must be finite and not negative", i, g.Alphas[i])
+	case g.Alphas == nil && !(g.Ratio > 0 && g.Ratio <= 1):
+		return invalid.Errorf("eps, the ratio of the smallest alpha to the largest, is %v; it must be above 0 and at most 1", g.Ratio)
+	}
+	return nil
+}
+
+// write fills dst, given the least L1 penalty that gives all zeros.
+func (g Grid) write(dst []float64, largestL1, l1Ratio float64) {
+	if g.Alphas != nil {
+		copy(dst, g.Alphas)
+		slices.Sort(dst)
+		slices.Reverse(dst)
+		return
+	}
+	const (
+		leastL1Ratio = 1e-3  // no ridge penalty gives zeros, so glmnet starts where this would
+		flat         = 1e-15 // scikit-learn's alpha for a y that nothing explains
+	)
+	for k := range dst {
+		if dst[k] = flat; largestL1 > 0 {
+			dst[k] = largestL1 / max(l1Ratio, leastL1Ratio) * math.Pow(g.Ratio, float64(k)/float64(max(1, len(dst)-1)))
+		}
+	}
+}
+
+// largestL1 is what g.write needs. If it takes a fit, it leaves the solver at the path's start.
+func (f *fitter) largestL1(g Grid) (largest float64, err error) {
+	if g.Alphas != nil {
+		return 0, nil
+	}
+	if err := f.beginAt(0, nil, nil); err != nil {
+		return 0, err
+	}
+	_, err = f.withTheta(func() (err error) {
+		largest, err = f.solver.LargestL1()
+		return err
+	})
+	return largest, err
+}
+
+// Path fits each Alpha of the grid, from the largest down, starting each fit from the last.
+func Path(ctx context.Context, p Problem, opt Options, grid Grid) ([]Model, error) {
+	if err := grid.validate(); err != nil {
+		return nil, err
+	}
+	return run(ctx, p, opt, 1, func(c *call) ([]Model, error) {
+		data, err := c.measure(c.pool, c.scratch, c.weigh)
+		if err != nil {
+			return nil, err
+		}
+		f := c.newFitter(c.pool, c.scratch, data, data, grid.count(), true)
+		largest, err := f.largestL1(grid)
+		if err == nil && (grid.Alphas != nil || opt.Start != nil) {
+			err = f.begin(0)
+		}
+		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), data.Shape().Classes, data.Shape().Cols)
+		grid.write(alphas, largest, opt.L1Ratio)
+		for k := 0; k < len(alphas) && err == nil; k++ {
+			err = f.solve(alphas[k], opt.L1Ratio, &models[k])
+		}
+		return models, err
+	})
+}

@@ -1,0 +1,77 @@
+package glm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/loss"
+	"ebbtide/internal/invalid"
+)
+
+// Predict writes the mean of y for each row of p or, in the multinomial family,
+// for each row the probability of each class. It ignores Y and Weights, and
+// reads m's Coef and Intercepts.
+func Predict(ctx context.Context, p Problem, opt Options, m Model, dst []float64) error {
+	p.Y, p.Weights = nil, nil
+	_, err := apply(ctx, p, opt, m, func(data *loss.Local, point []float64) (float64, error) {
+		if shape := data.Shape(); len(dst) != shape.Rows*shape.Classes {
+			return 0, invalid.Errorf("dst has %d values, and the prediction has %d", len(dst), shape.Rows*shape.Classes)
+		}
+		return 0, data.Predict(point, dst)
+	})
+	return err
+}
+
+// Deviance returns the weighted sum of the unit deviances of p's rows under m's
+// Coef and Intercepts, and under its Theta if the options have that estimated.
+func Deviance(ctx context.Context, p Problem, opt Options, m Model) (float64, error) {
+	if opt.estimatesTheta() {
+		if opt.Theta = m.Theta; !(opt.Theta > 0) {
+			return 0, invalid.Errorf("the negative binomial's deviance needs its theta")
+		}
+	}
+	if p.Y == nil {
+		return 0, invalid.Errorf("y is missing")
+	}
+	return apply(ctx, p, opt, m, func(data *loss.Local, point []float64) (float64, error) {
+		totals, err := data.Evaluate(point, nil)
+		return 2 * data.Weight() * totals.Loss, err
+	})
+}
+
+func apply(ctx context.Context, p Problem, opt Options, m Model, use func(*loss.Local, []float64) (float64, error)) (float64, error) {
+	check := func() (family.Family, error) { return validateUse(p, opt, m) }
+	return runChecked(ctx, p, opt, check, func(c *call) (float64, error) {
+		data := loss.Open(c.pool, c.scratch, c.data(c.weigh))
+		if err := data.CheckValues(); err != nil {
+			return 0, err
+		}
+		point := arena.Make[float64](c.scratch, data.Shape().Size())
+		data.Shape().Place(m.Coef, m.Intercepts, point)
+		return use(data, point)
+	})
+}
+
+func validateUse(p Problem, opt Options, m Model) (family.Family, error) {
+	if err := cmp.Or(opt.validateResources(), validateMatrix(p.X)); err != nil {
+		return nil, err
+	}
+	rows, cols := p.X.Dims()
+	classes := len(m.Intercepts)
+	switch {
+	case classes == 0 || (classes > 1) != (opt.Family == Multinomial):
+		return nil, invalid.Errorf("the model has %d intercepts, which does not suit the %v family", classes, opt.Family)
+	case len(m.Coef)%classes != 0 || len(m.Coef)/classes != cols:
+		return nil, invalid.Errorf("X has %d columns, but the model has %d coefficients for %d intercepts", cols, len(m.Coef), classes)
+	case slices.ContainsFunc(m.Coef, loss.NotFinite) || slices.ContainsFunc(m.Intercepts, loss.NotFinite):
+		return nil, invalid.Errorf("the model has a coefficient that is not finite")
+	}
+	chosen, err := opt.family(classes)
+	if err == nil && p.Y != nil {
+		err = cmp.Or(validateY(p.Y, rows, 1), validateDomain(p.Y, rows, opt.Family, chosen), validateWeights(p.Weights, rows))
+	}
+	return chosen, cmp.Or(err, validateOffset(p.Offset, rows, classes))
+}

@@ -1,0 +1,63 @@
+package glm
+
+import (
+	"cmp"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/loss"
+	"ebbtide/internal/invalid"
+)
+
+// A scorer gives the mean deviance of a fold's rows held out.
+type scorer struct {
+	*fitter
+	held            *loss.Local
+	point, gradient []float64
+	expansion       *loss.Expansion // if that is cheaper than reading the rows for each model
+}
+
+func (f *fitter) newScorer(weigh weigher, models int) (*scorer, error) {
+	held := loss.Open(f.pool, f.scratch, f.data(weigh))
+	if held.Weight() == 0 {
+		return nil, invalid.Errorf("no row with a weight is held out")
+	}
+	shape := held.Shape()
+	s := &scorer{fitter: f, held: held, point: arena.Make[float64](f.scratch, shape.Size())}
+	if err := held.Measure(true); err != nil {
+		return nil, err
+	}
+	if !shape.Quadratic || shape.Sparse || shape.Rows < 10*shape.Cols || shape.Cols > 10*models {
+		return s, nil
+	}
+	request := loss.Everything(f.scratch, shape)
+	gram, err := held.Hessian(f.scratch, nil, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(gram.Mirror(f.pool, 0), held.Null(s.point)); err != nil {
+		return nil, err
+	}
+	s.gradient, s.expansion = arena.Make[float64](f.scratch, shape.Size()), loss.NewExpansion(f.scratch, shape.Size())
+	totals, err := held.Evaluate(s.point, s.gradient)
+	s.expansion.Anchor(gram, request, s.point, s.gradient, totals.Loss)
+	return s, err
+}
+
+// score is instead -2 times the mean log-likelihood if theta is estimated, as
+// deviances under different thetas cannot be compared.
+func (s *scorer) score(m *Model) (float64, error) {
+	s.held.Shape().Place(m.Coef, m.Intercepts, s.point)
+	if s.estimatesTheta() {
+		s.held.Retarget(s.held.Y, family.NegativeBinomial(m.Theta))
+		logLikelihood, _, err := s.held.Likelihood(s.point, 1)
+		return -2 * logLikelihood, err
+	}
+	if s.expansion != nil {
+		if value, accurate := s.expansion.Evaluate(s.point, s.gradient); accurate {
+			return 2 * value, nil
+		}
+	}
+	totals, err := s.held.Evaluate(s.point, nil)
+	return 2 * totals.Loss, err
+}

@@ -1,0 +1,105 @@
+package glm
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/internal/invalid"
+)
+
+// A Split lists the rows that one fold trains on, and those that it is scored on.
+type Split struct{ Train, Test []int64 }
+
+// A fold weighs the rows for training, for scoring, and as what training leaves of the whole.
+type fold struct {
+	train, test weigher
+	rest        weigher // nil if training repeats a row
+}
+
+func (v Validation) count() int {
+	if v.Splits != nil {
+		return len(v.Splits)
+	}
+	return v.Folds
+}
+
+func (v Validation) validateSplits(rows int) error {
+	switch {
+	case v.Splits == nil && (v.Folds < 2 || v.Folds > rows):
+		return invalid.Errorf("%d folds cannot be made of %d rows; there must be at least 2, and a row for each", v.Folds, rows)
+	case v.count() == 0:
+		return invalid.Errorf("there are no splits to cross-validate on")
+	}
+	for k, split := range v.Splits {
+		for _, list := range [][]int64{split.Train, split.Test} {
+			for _, row := range list {
+				if row < 0 || row >= int64(rows) {
+					return invalid.Errorf("split %d names row %d, and X has %d rows", k, row, rows)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *call) fold(scratch *arena.Arena, v Validation, k int) fold {
+	rows := c.source.Rows
+	if v.Splits == nil { // as in scikit-learn's KFold, the first folds are the larger
+		start := func(k int) int { return k*(rows/v.Folds) + min(k, rows%v.Folds) }
+		test := c.weighRange(start(k), start(k+1))
+		return fold{train: c.weighOthers(test), test: test, rest: test}
+	}
+	f := fold{train: c.weighListed(v.Splits[k].Train), test: c.weighListed(v.Splits[k].Test)}
+	if !repeats(scratch, v.Splits[k].Train, rows) {
+		f.rest = c.weighOthers(f.train)
+	}
+	return f
+}
+
+func (c *call) weight(row int) float64 {
+	if c.Weights == nil {
+		return 1
+	}
+	return c.Weights[row]
+}
+
+func (c *call) weighRange(lo, hi int) weigher {
+	return func(first int, dst []float64) {
+		clear(dst)
+		if from, to := max(lo, first), min(hi, first+len(dst)); from < to {
+			c.weigh(from, dst[from-first:to-first])
+		}
+	}
+}
+
+func (c *call) weighListed(rows []int64) weigher {
+	return func(first int, dst []float64) {
+		clear(dst)
+		for _, row := range rows {
+			if i := int(row) - first; i >= 0 && i < len(dst) {
+				dst[i] += c.weight(int(row))
+			}
+		}
+	}
+}
+
+func (c *call) weighOthers(some weigher) weigher {
+	return func(first int, dst []float64) {
+		some(first, dst)
+		for i, taken := range dst {
+			dst[i] = c.weight(first+i) - taken
+		}
+	}
+}
+
+func repeats(parent *arena.Arena, list []int64, rows int) bool {
+	scratch := parent.Child()
+	defer scratch.Free()
+	seen := arena.Make[int](scratch, rows/64+1)
+	for _, row := range list {
+		word, bit := &seen[row/64], 1<<(row%64)
+		if *word&bit != 0 {
+			return true
+		}
+		*word |= bit
+	}
+	return false
+}

@@ -1,0 +1,70 @@
+package glm
+
+import (
+	"math"
+
+	"ebbtide/core/internal/family"
+)
+
+// Above the upper limit, the negative binomial is as good as Poisson.
+const leastTheta, mostTheta = 1e-6, 1e6
+
+// withTheta calls fit. If theta is to be estimated, it alternates the two until
+// that stays put, and reports whether it did.
+func (f *fitter) withTheta(fit func() error) (settled bool, err error) {
+	const mostRounds = 100
+	if err := fit(); err != nil || !f.estimatesTheta() {
+		return true, err
+	}
+	precision := max(1e-10, min(f.Tol, 1e-4))
+	for range mostRounds {
+		theta, err := f.likeliestTheta(precision / 10)
+		if err != nil || math.Abs(math.Log(theta/f.theta)) <= precision {
+			return true, err
+		}
+		f.theta = theta
+		f.local.Retarget(f.local.Y, family.NegativeBinomial(theta))
+		if err := f.solver.Reread(); err != nil {
+			return false, err
+		}
+		if err := fit(); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// likeliestTheta finds the root of its score at the solver's point, in logarithms:
+// by growing steps until the sign changes, and then by the Illinois rule.
+func (f *fitter) likeliestTheta(precision float64) (theta float64, err error) {
+	score := func(at float64) (value float64) {
+		if err == nil {
+			value, err = f.local.ThetaScore(f.solver.Point(), math.Exp(at))
+		}
+		return value * math.Exp(at)
+	}
+	near := math.Log(f.theta)
+	nearScore := score(near)
+	far, farScore := near, nearScore
+	for step := math.Copysign(0.02, nearScore); farScore*nearScore > 0; step *= 4 {
+		near, nearScore = far, farScore
+		if far = min(math.Log(mostTheta), max(math.Log(leastTheta), near+step)); far == near {
+			return math.Exp(far), err
+		}
+		farScore = score(far)
+	}
+	for tries := 0; farScore*nearScore < 0 && tries < 60; tries++ {
+		move := (near - far) * farScore / (farScore - nearScore)
+		if math.Abs(move) <= precision {
+			return math.Exp(far + move), err
+		}
+		nextScore := score(far + move)
+		if nextScore*farScore < 0 {
+			near, nearScore = far, farScore
+		} else {
+			nearScore /= 2
+		}
+		far, farScore = far+move, nextScore
+	}
+	return math.Exp(far), err
+}

@@ -1,0 +1,65 @@
+package family
+
+import (
+	"math"
+
+	"ebbtide/internal/invalid"
+)
+
+// Logit is the binomial family of logistic regression.
+func Logit() Family { return binomial{scalar{logit{}}} }
+
+// Probit is the binomial family whose link is the normal quantile.
+func Probit() Family { return binomial{scalar{probit{}}} }
+
+type binomial struct{ scalar }
+
+func (binomial) Margins(y float64, eta []float64) (least, most float64) {
+	if y > 0 && y < 1 {
+		return -math.Abs(eta[0]), 0
+	}
+	margin := (2*y - 1) * eta[0]
+	return margin, margin
+}
+
+func (b binomial) Start(means, intercepts []float64) error {
+	if means[0] <= 0 || means[0] >= 1 {
+		return oneClass(means[0])
+	}
+	return b.scalar.Start(means, intercepts)
+}
+
+func oneClass(class float64) error {
+	return invalid.Errorf("y has only one class (%v) in the rows with a weight; a fit needs at least 2 classes", class)
+}
+
+// proportion is what the two links share.
+type proportion struct{}
+
+func (proportion) HasDispersion() bool     { return false }
+func (proportion) Refuse(y float64) string { return require(y >= 0 && y <= 1, "between 0 and 1") }
+
+func entropy(y float64) float64 { return -xLogX(y) - xLogX(1-y) }
+
+type logit struct{ proportion }
+
+func (logit) Link(mean float64) (float64, error) { return math.Log(mean) - math.Log1p(-mean), nil }
+func (logit) Mean(eta float64) float64           { return 1 / (1 + math.Exp(-eta)) }
+
+func (logit) Terms(y, eta float64) (loss, score, curvature float64) {
+	// Mirrored so that eta is not positive, and the smaller probability keeps its digits.
+	sign := 1.0
+	if eta > 0 {
+		sign, y, eta = -1, 1-y, -eta
+	}
+	odds := math.Exp(eta)
+	rest := 1 / (1 + odds)
+	return math.Log1p(odds) - y*eta - entropy(y), sign * (y - odds*rest), odds * rest * rest
+}
+
+func (l logit) Information(eta float64) float64 { return l.Mean(eta) * l.Mean(-eta) }
+
+func (l logit) LogDensity(y, eta, _ float64) float64 {
+	loss, _, _ := l.Terms(y, eta)
+	return -loss - entropy(y)
+}

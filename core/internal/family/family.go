@@ -1,0 +1,123 @@
+// Package family holds what a fit knows of each distribution of y. A new one
+// is a file with a Distribution, and a case where package glm names them.
+package family
+
+import "math"
+
+// A Family gives the loss of rows as a function of their linear predictors, eta.
+type Family interface {
+	// Classes is the number of predictors that a row has.
+	Classes() int
+	// Refuse says what y must be, or nothing if it is that.
+	Refuse(y float64) string
+	// Start writes the intercepts that fit a mean of y, or the classes' shares.
+	Start(means, intercepts []float64) error
+	// Respond replaces each row's Values by its weighted scores, and sets its
+	// curvature. A row of weight zero gets zeros. It returns the weighted sums of
+	// the losses, which are half the unit deviances, and of the squared scores.
+	Respond(r Rows) (loss, scoreSquares float64)
+	// Means turns a row's predictors into its mean, or its classes' probabilities.
+	Means(eta []float64)
+	// LogLikelihood is that of one row, or NaN if there is no way to compute it.
+	LogLikelihood(y float64, eta []float64, dispersion float64) float64
+	// Pearson is a row's squared residual over its variance, and zero in a family whose dispersion is one.
+	Pearson(y float64, eta []float64) float64
+	// HasDispersion says that the dispersion is estimated, and not one.
+	HasDispersion() bool
+}
+
+// A Classifier is a Family whose classes a hyperplane may separate.
+type Classifier interface {
+	// Margins returns the least and the most by which eta favours y over another outcome.
+	Margins(y float64, eta []float64) (least, most float64)
+}
+
+// Rows are consecutive rows. Class k of row i is at k*Stride + i.
+type Rows struct {
+	Y, Weights []float64
+	Intercepts []float64
+	// Values holds the predictors, less the intercepts.
+	Values []float64
+	// A row's Hessian has Curvature on its diagonal, and -Cross[k]*Cross[l] elsewhere. It is not weighted.
+	Curvature, Cross []float64
+	Stride           int
+	// Expected asks for the Fisher information, and not the curvature at the y observed.
+	Expected bool
+}
+
+// A Distribution is a family with one predictor, and its link.
+type Distribution interface {
+	Refuse(y float64) string
+	// Link returns the predictor that fits a mean of y.
+	Link(mean float64) (float64, error)
+	Mean(eta float64) float64
+	// Terms returns the loss, the negative of its slope, and a curvature that is
+	// not negative. The loss is infinite where eta gives no valid mean.
+	Terms(y, eta float64) (loss, score, curvature float64)
+	// Information is the expected curvature.
+	Information(eta float64) float64
+	LogDensity(y, eta, dispersion float64) float64
+	HasDispersion() bool
+}
+
+// scalar makes a Family of a Distribution.
+type scalar struct{ Distribution }
+
+func (scalar) Classes() int { return 1 }
+
+func (s scalar) Start(means, intercepts []float64) (err error) {
+	intercepts[0], err = s.Link(means[0])
+	return err
+}
+
+func (s scalar) Respond(r Rows) (loss, scoreSquares float64) {
+	values, curvatures, intercept := r.Values[:len(r.Y)], r.Curvature[:len(r.Y)], r.Intercepts[0]
+	for i, weight := range r.Weights[:len(r.Y)] {
+		if weight == 0 {
+			values[i], curvatures[i] = 0, 0
+			continue
+		}
+		eta := values[i] + intercept
+		rowLoss, score, curvature := s.Terms(r.Y[i], eta)
+		if r.Expected {
+			curvature = s.Information(eta)
+		}
+		values[i], curvatures[i] = weight*score, curvature
+		loss, scoreSquares = loss+weight*rowLoss, scoreSquares+weight*score*score
+	}
+	return loss, scoreSquares
+}
+
+func (s scalar) Means(eta []float64) { eta[0] = s.Mean(eta[0]) }
+
+func (s scalar) LogLikelihood(y float64, eta []float64, dispersion float64) float64 {
+	return s.LogDensity(y, eta[0], dispersion)
+}
+
+func (s scalar) Pearson(y float64, eta []float64) float64 {
+	if !s.HasDispersion() {
+		return 0
+	}
+	_, score, _ := s.Terms(y, eta[0])
+	return score / s.Information(eta[0]) * score
+}
+
+func require(holds bool, rule string) string {
+	if holds {
+		return ""
+	}
+	return rule
+}
+
+func logGamma(x float64) float64 {
+	value, _ := math.Lgamma(x)
+	return value
+}
+
+// xLogX is zero at zero.
+func xLogX(x float64) float64 {
+	if x == 0 || x == 1 {
+		return 0
+	}
+	return x * math.Log(x)
+}

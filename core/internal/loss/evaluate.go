@@ -1,0 +1,96 @@
+package loss
+
+import (
+	"slices"
+
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/kernel"
+)
+
+// load puts a point in the caller's units.
+func (l *Local) load(point []float64) {
+	s := &l.shape
+	for class := range s.Classes {
+		values := point[class*s.Width():]
+		kernel.ColScale(values[:s.Cols], s.Scale, l.coef[class*s.Cols:], 0, 1)
+		l.intercepts[class] = values[s.Cols]
+	}
+	l.fresh = false
+}
+
+func (l *Local) describes(point []float64) bool { return l.fresh && slices.Equal(l.current, point) }
+
+func (l *Local) pass(gradient []float64, respond func(part, lo, hi int)) design.Pass {
+	return design.Pass{
+		Classes: l.shape.Classes, Centre: l.shape.Centre, Coef: l.coef,
+		Weights: l.weights, Values: l.values, Respond: respond, Gradient: gradient,
+	}
+}
+
+func (l *Local) addOffset(lo, hi int) {
+	classes := l.shape.Classes
+	for class := 0; l.Offset != nil && class < classes; class++ {
+		values, offset := l.values[class*l.rows:], l.Offset[l.first*classes+class:]
+		for i := lo; i < hi; i++ {
+			values[i] += offset[i*classes]
+		}
+	}
+}
+
+// respond adds the block's share of the totals and of the gradient at the point loaded.
+func (l *Local) respond(totals *Totals, gradient []float64, expected bool) error {
+	var parts tallies
+	err := l.block.Multiply(l.pass(gradient, func(part, lo, hi int) {
+		l.addOffset(lo, hi)
+		loss, scoreSquares := l.Family.Respond(family.Rows{
+			Y: l.Y[l.first:][lo:hi], Weights: l.weights[lo:], Intercepts: l.intercepts, Values: l.values[lo:],
+			Curvature: l.curvature[min(lo, len(l.curvature)):], Cross: l.cross[min(lo, len(l.cross)):],
+			Stride: l.rows, Expected: expected,
+		})
+		parts[part].first += loss
+		parts[part].second += scoreSquares
+	}))
+	loss, scoreSquares := parts.sums()
+	totals.Loss, totals.ScoreSquares = totals.Loss+loss, totals.ScoreSquares+scoreSquares
+	for class := 0; l.curvature != nil && class < l.shape.Classes; class++ {
+		totals.Curvature += kernel.Dot(l.weights, l.curvature[class*l.rows:])
+	}
+	return err
+}
+
+// Evaluate implements Sums.
+func (l *Local) Evaluate(point, gradient []float64) (totals Totals, err error) {
+	s, columns := &l.shape, l.gradient
+	l.load(point)
+	clear(gradient)
+	if clear(columns); gradient == nil {
+		columns = nil
+	}
+	err = l.eachBlock(func() error {
+		err := l.respond(&totals, columns, false)
+		for class := 0; gradient != nil && class < s.Classes; class++ {
+			gradient[class*s.Width()+s.Cols] += s.Scale[s.Cols] * sum(l.values[class*l.rows:][:l.rows])
+		}
+		return err
+	})
+	for class := 0; gradient != nil && class < s.Classes; class++ {
+		kernel.ColScale(columns[class*s.Cols:][:s.Cols], s.Scale, gradient[class*s.Width():], 0, 1)
+	}
+	if s.Quadratic {
+		totals.Curvature = 1
+	}
+	if l.fresh = err == nil && l.oneBlock(); l.fresh {
+		copy(l.current, point)
+	}
+	return totals, err
+}
+
+var ones = slices.Repeat([]float64{1}, 1024)
+
+func sum(values []float64) (total float64) {
+	for chunk := range slices.Chunk(values, len(ones)) {
+		total += kernel.Dot(chunk, ones)
+	}
+	return total
+}

@@ -1,0 +1,131 @@
+package loss
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/linalg"
+)
+
+// Hessian implements Sums. With several classes, the blocks between two come
+// from one product of all; those of each class with itself then replace theirs.
+func (l *Local) Hessian(owner *arena.Arena, point []float64, r Request) (linalg.Square, error) {
+	scratch := l.scratch.Child()
+	defer scratch.Free()
+	h := hessian{
+		Local: l, Request: r, whole: linalg.NewSquare(owner, r.Count()),
+		chosen: arena.Make[int](scratch, l.blockRows), mass: arena.Make[float64](scratch, l.blockRows),
+	}
+	for _, columns := range r.Columns {
+		h.groups = append(h.groups, design.Group{Columns: columns, Factors: h.mass})
+		if len(r.Columns) > 1 {
+			h.groups[len(h.groups)-1].Factors = arena.Make[float64](scratch, l.blockRows)
+			h.own = append(h.own, linalg.NewSquare(scratch, 1+len(columns)))
+		}
+	}
+	known := l.shape.Quadratic || !r.Expected && l.describes(point)
+	if !known {
+		l.load(point)
+	}
+	err := l.eachBlock(func() error {
+		if !known {
+			if err := l.respond(&Totals{}, nil, r.Expected); err != nil {
+				return err
+			}
+		}
+		return h.addBlock()
+	})
+	h.assemble()
+	return h.whole, err
+}
+
+type hessian struct {
+	*Local
+	Request
+	whole  linalg.Square
+	own    []linalg.Square // by class, if there are several
+	groups []design.Group
+	chosen []int     // rows
+	mass   []float64 // of each row: its weight, over its chance of being chosen
+}
+
+func (h *hessian) addBlock() error {
+	h.choose()
+	if h.own == nil {
+		h.setFactors(0, h.curvature, true)
+		return h.block.AddGram(h.whole, h.shape.Standard, h.chosen, h.groups)
+	}
+	for class, own := range h.own {
+		h.setFactors(class, h.curvature, true)
+		if err := h.block.AddGram(own, h.shape.Standard, h.chosen, h.groups[class:class+1]); err != nil {
+			return err
+		}
+		h.setFactors(class, h.cross, false)
+	}
+	return h.block.AddGram(h.whole, h.shape.Standard, h.chosen, h.groups)
+}
+
+// setFactors takes values that are squares, or else factors as they stand.
+func (h *hessian) setFactors(class int, values []float64, squared bool) {
+	factors := h.groups[class].Factors
+	for i, mass := range h.mass[:h.rows] {
+		switch {
+		case mass == 0:
+			factors[i] = 0
+		case values == nil:
+			factors[i] = math.Sqrt(mass)
+		case squared:
+			factors[i] = math.Sqrt(mass * values[class*h.rows+i])
+		default:
+			factors[i] = math.Sqrt(mass) * values[class*h.rows+i]
+		}
+	}
+}
+
+// choose lists the rows that count. A sample takes each with a chance in
+// proportion to its curvature, by a sequence that no order of rows resonates with.
+func (h *hessian) choose() {
+	importance := func(i int) (total float64) {
+		for class := range h.shape.Classes {
+			total += h.curvature[class*h.rows+i]
+		}
+		return h.weights[i] * total
+	}
+	var spacing float64
+	if h.Sample > 0 && h.curvature != nil {
+		for i := range h.rows {
+			spacing += importance(i)
+		}
+		spacing /= float64(h.Sample) * float64(h.rows) / float64(h.shape.Rows)
+	}
+	h.chosen = h.chosen[:0]
+	for i, mass := range h.weights {
+		if spacing > 0 {
+			const golden = 0x9e3779b97f4a7c15
+			draw := float64(int64(uint64(h.first+i)*golden>>11)) / (1 << 53)
+			if share := importance(i); share <= draw*spacing {
+				mass = 0
+			} else if share < spacing {
+				mass *= spacing / share
+			}
+		}
+		if h.mass[i] = mass; mass != 0 {
+			h.chosen = append(h.chosen, i)
+		}
+	}
+}
+
+func (h *hessian) assemble() {
+	start := 0
+	for _, own := range h.own {
+		for i := range own.N {
+			row := h.whole.Row(start + i)
+			for j := range start {
+				row[j] = -row[j]
+			}
+			copy(row[start:], own.Row(i)[:i+1])
+		}
+		start += own.N
+	}
+}

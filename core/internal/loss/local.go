@@ -1,0 +1,175 @@
+package loss
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/core/internal/parallel"
+)
+
+// Data is what Local sums over.
+type Data struct {
+	X      *design.Source
+	Family family.Family
+	// Offset has, for each row, a value per class. It may be nil.
+	Y, Offset []float64
+	// Weigh writes the weights of some rows, from first on. They need not sum to one.
+	Weigh func(first int, dst []float64)
+}
+
+// Local is Sums over data that this process can read, a block of rows at a time.
+type Local struct {
+	Data
+	shape   Shape
+	pool    parallel.Pool
+	scratch *arena.Arena
+
+	block       design.Block
+	blockRows   int
+	first, rows int // of the block now
+
+	heaviest   int     // row
+	top, total float64 // the largest weight, and the sum in units of that
+	weights    []float64
+
+	coef, intercepts []float64
+	gradient         []float64 // of the columns, in the caller's units
+	// By class and row of the block:
+	values, curvature, cross []float64
+	// current is the point that those describe, if fresh.
+	current []float64
+	fresh   bool
+}
+
+// Open reads none of X. Until Measure is called, columns are taken as they are.
+func Open(pool parallel.Pool, scratch *arena.Arena, d Data) *Local {
+	classes, cols := d.Family.Classes(), d.X.Cols
+	vector := func(n int) []float64 { return arena.Make[float64](scratch, n) }
+	l := &Local{Data: d, pool: pool, scratch: scratch, first: -1}
+	l.shape = Shape{
+		Rows: d.X.Rows, Cols: cols, Classes: classes, Bytes: d.X.Bytes, Sparse: d.X.Sparse(), Quadratic: family.IsQuadratic(d.Family),
+		Standard: design.Standard{Centre: vector(cols), Scale: vector(cols + 1)}, Lean: vector(cols),
+	}
+	l.takeAsGiven()
+	l.coef, l.gradient, l.intercepts, l.current = vector(classes*cols), vector(classes*cols), vector(classes), vector(l.shape.Size())
+	l.block, l.blockRows = d.X.Open(pool, scratch, classes)
+	l.weights, l.values = vector(l.blockRows), vector(classes*l.blockRows)
+	if !l.shape.Quadratic {
+		l.curvature = vector(classes * l.blockRows)
+	}
+	if classes > 1 {
+		l.cross = vector(classes * l.blockRows)
+	}
+	l.sumWeights()
+	return l
+}
+
+// Shape implements Sums.
+func (l *Local) Shape() *Shape { return &l.shape }
+
+// Weight is the sum of the weights as they were given.
+func (l *Local) Weight() float64 { return l.top * l.total }
+
+// Share is the sum of the weights over another's, neither of which need fit a float64.
+func (l *Local) Share(of *Local) float64 { return l.top / of.top * (l.total / of.total) }
+
+// Retarget replaces y and its family, which has as many classes as the last.
+func (l *Local) Retarget(y []float64, f family.Family) { l.Y, l.Family, l.fresh = y, f, false }
+
+// Adopt standardizes the columns as another does.
+func (l *Local) Adopt(s *Shape) { l.shape.Standard, l.shape.Lean = s.Standard, s.Lean }
+
+func (l *Local) oneBlock() bool { return l.blockRows == l.shape.Rows }
+
+// eachWeights visits the weights as they were given, a block at a time.
+func (l *Local) eachWeights(visit func(first int, weights []float64)) {
+	for first := 0; first < l.shape.Rows; first += l.blockRows {
+		weights := l.weights[:min(l.blockRows, l.shape.Rows-first)]
+		l.Weigh(first, weights)
+		visit(first, weights)
+	}
+}
+
+func (l *Local) sumWeights() {
+	l.eachWeights(func(first int, weights []float64) {
+		top, total := l.top, l.total
+		for i, weight := range weights {
+			switch {
+			case weight > top:
+				top, total, l.heaviest = weight, total*(top/weight)+1, first+i
+			case weight == top && top > 0:
+				total++
+			case weight > 0:
+				total += weight / top
+			}
+		}
+		l.top, l.total = top, total
+	})
+}
+
+// seekWeights makes weights those of the block that starts at first. All blocks' sum to one.
+func (l *Local) seekWeights(first int) {
+	if first == l.first {
+		return
+	}
+	l.first, l.rows = first, min(l.blockRows, l.shape.Rows-first)
+	l.weights = l.weights[:l.rows]
+	l.Weigh(first, l.weights)
+	if unit := 1 / l.Weight(); unit > 1e-300 && unit < 1e300 {
+		kernel.Scale(l.weights, unit)
+		return
+	}
+	for i, weight := range l.weights {
+		l.weights[i] = weight / l.top / l.total
+	}
+}
+
+func (l *Local) seek(first int) error {
+	l.seekWeights(first)
+	return l.block.Seek(l.first, l.rows)
+}
+
+func (l *Local) eachBlock(visit func() error) error {
+	for first := 0; first < l.shape.Rows; first += l.blockRows {
+		if err := l.seek(first); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// roots returns the root of each weight of the one block.
+func (l *Local) roots(owner *arena.Arena) []float64 {
+	roots := arena.Make[float64](owner, l.rows)
+	for i, weight := range l.weights {
+		roots[i] = math.Sqrt(weight)
+	}
+	return roots
+}
+
+// CopyCost implements Resident.
+func (l *Local) CopyCost(columns []int) (values int, possible bool) {
+	if !l.oneBlock() {
+		return 0, false
+	}
+	return design.CopyCost(l.block, columns)
+}
+
+// NewStore implements Resident.
+func (l *Local) NewStore(owner *arena.Arena) *design.Store {
+	return design.NewStore(owner, l.block, l.shape.Standard, l.roots(owner))
+}
+
+// Curvatures implements Resident.
+func (l *Local) Curvatures(point []float64) (curvature, cross []float64, err error) {
+	if !l.describes(point) {
+		_, err = l.Evaluate(point, nil)
+	}
+	return l.curvature, l.cross, err
+}

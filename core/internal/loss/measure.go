@@ -1,0 +1,140 @@
+package loss
+
+import (
+	"math"
+	"slices"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/internal/invalid"
+)
+
+// Measure reads X once, to standardize its columns and to refuse values that are not finite.
+func (l *Local) Measure(intercept bool) error {
+	s := &l.shape
+	if err := l.seek(l.heaviest / l.blockRows * l.blockRows); err != nil {
+		return err
+	}
+	if intercept {
+		// Sums about a real row lose nothing to a large offset, and are exactly zero for a constant column.
+		l.block.Anchor(l.heaviest-l.first, l.weights, s.Centre)
+	}
+	sums, squares := s.Lean, s.Scale[:s.Cols]
+	clear(squares)
+	err := l.eachBlock(func() error {
+		if err := l.block.Moments(l.weights, s.Centre, sums, squares); err != nil {
+			return err
+		}
+		return l.blame(squares)
+	})
+	if err != nil {
+		return err
+	}
+	for j, variance := range squares {
+		shift := sums[j]
+		if s.Scale[j], s.Lean[j] = 0, 0; intercept {
+			variance -= shift * shift
+		}
+		if variance > 1e-300 { // below that, the square of Scale overflows
+			s.Scale[j] = 1 / math.Sqrt(variance)
+		}
+		if intercept && s.Sparse && s.Centre[j] == 0 {
+			s.Lean[j] = shift * s.Scale[j]
+		} else if intercept {
+			s.Centre[j] += shift
+		}
+	}
+	if !intercept {
+		s.Scale[s.Cols] = 0
+	}
+	return nil
+}
+
+// CheckValues refuses values of X that are not finite, and leaves its columns as they are.
+func (l *Local) CheckValues() error {
+	err := l.Measure(false)
+	l.takeAsGiven()
+	return err
+}
+
+func (l *Local) takeAsGiven() {
+	for j := range l.shape.Scale {
+		l.shape.Scale[j] = 1
+	}
+}
+
+// blame names the value that has spoilt a column's sum, if one has.
+func (l *Local) blame(squares []float64) error {
+	j := slices.IndexFunc(squares, NotFinite)
+	if j < 0 {
+		return nil
+	}
+	if NotFinite(l.shape.Centre[j]) {
+		return badValue(l.heaviest, j, l.shape.Centre[j])
+	}
+	for i := range l.rows {
+		if value := l.block.At(i, j); NotFinite(value) {
+			return badValue(l.first+i, j, value)
+		}
+	}
+	return invalid.Errorf("column %d of X has values too large to square; rescale it before fitting", j)
+}
+
+func badValue(i, j int, value float64) error {
+	return invalid.Errorf("X[%d, %d] is %s; drop or impute it before fitting", i, j, Spell(value))
+}
+
+// NotFinite reports a NaN or an infinity.
+func NotFinite(value float64) bool { return !(math.Abs(value) <= math.MaxFloat64) }
+
+// Spell names a value that is not finite.
+func Spell(value float64) string {
+	if math.IsNaN(value) {
+		return "NaN"
+	}
+	return "infinite"
+}
+
+// Null implements Sums. With an offset, its intercepts are only a start.
+func (l *Local) Null(point []float64) error {
+	scratch := l.scratch.Child()
+	defer scratch.Free()
+	classes := l.shape.Classes
+	means, offsets := arena.Make[float64](scratch, classes), arena.Make[float64](scratch, classes)
+	anchor := l.Y[l.heaviest] // so that a constant y has exactly that mean
+	for first := 0; first < l.shape.Rows; first += l.blockRows {
+		l.seekWeights(first)
+		l.addMeans(anchor, means, offsets)
+	}
+	if classes == 1 {
+		means[0] += anchor
+	}
+	clear(point)
+	err := l.Family.Start(means, l.intercepts)
+	if !l.shape.HasIntercept() {
+		if l.classifier() != nil {
+			return err
+		}
+		return nil
+	}
+	for class, intercept := range l.intercepts {
+		point[class*l.shape.Width()+l.shape.Cols] = intercept - offsets[class]
+	}
+	return err
+}
+
+func (l *Local) addMeans(anchor float64, means, offsets []float64) {
+	y := l.Y[l.first:][:l.rows]
+	if len(means) == 1 {
+		means[0] += kernel.ColDot(y, l.weights, anchor)
+	} else {
+		for i, class := range y {
+			means[int(class)] += l.weights[i]
+		}
+	}
+	for i := 0; l.Offset != nil && i < l.rows; i++ {
+		for class := range offsets {
+			offsets[class] += l.weights[i] * l.Offset[(l.first+i)*len(offsets)+class]
+		}
+	}
+}

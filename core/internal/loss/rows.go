@@ -1,0 +1,101 @@
+package loss
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/parallel"
+)
+
+// A tally is what one part has gathered.
+type tally struct {
+	first, second float64
+	_             [48]byte // threads share no cache line
+}
+
+type tallies [parallel.MostParts]tally
+
+func (t *tallies) sums() (first, second float64) {
+	for _, part := range t {
+		first, second = first+part.first, second+part.second
+	}
+	return first, second
+}
+
+// eachRow visits the predictors of each row that has a weight.
+func (l *Local) eachRow(point []float64, offset bool, visit func(part, row int, weight float64, eta []float64)) error {
+	scratch := l.scratch.Child()
+	defer scratch.Free()
+	classes := l.shape.Classes
+	buffers := arena.Make[float64](scratch, parallel.MostParts*(classes+8))
+	l.load(point)
+	return l.eachBlock(func() error {
+		return l.block.Multiply(l.pass(nil, func(part, lo, hi int) {
+			if offset {
+				l.addOffset(lo, hi)
+			}
+			eta := buffers[part*(classes+8):][:classes]
+			for i := lo; i < hi; i++ {
+				for class, intercept := range l.intercepts {
+					eta[class] = l.values[class*l.rows+i] + intercept
+				}
+				if l.weights[i] > 0 {
+					visit(part, l.first+i, l.weights[i], eta)
+				}
+			}
+		}))
+	})
+}
+
+// Predict writes each row's means.
+func (l *Local) Predict(point, dst []float64) error {
+	return l.eachRow(point, true, func(_, row int, _ float64, eta []float64) {
+		l.Family.Means(eta)
+		copy(dst[row*len(eta):], eta)
+	})
+}
+
+// Likelihood returns the means of the rows' log-likelihoods and of their Pearson terms.
+func (l *Local) Likelihood(point []float64, dispersion float64) (logLikelihood, pearson float64, err error) {
+	var t tallies
+	err = l.eachRow(point, true, func(part, row int, weight float64, eta []float64) {
+		t[part].first += weight * l.Family.LogLikelihood(l.Y[row], eta, dispersion)
+		t[part].second += weight * l.Family.Pearson(l.Y[row], eta)
+	})
+	logLikelihood, pearson = t.sums()
+	return logLikelihood, pearson, err
+}
+
+// ThetaScore returns the slope in theta of the mean negative binomial log-likelihood.
+func (l *Local) ThetaScore(point []float64, theta float64) (float64, error) {
+	var t tallies
+	err := l.eachRow(point, true, func(part, row int, weight float64, eta []float64) {
+		t[part].first += weight * family.ThetaScore(l.Y[row], eta[0], theta)
+	})
+	score, _ := t.sums()
+	return score, err
+}
+
+func (l *Local) classifier() family.Classifier {
+	classifier, _ := l.Family.(family.Classifier)
+	return classifier
+}
+
+// Margins returns the most that a move in direction harms any row, and the
+// most that it helps any. Both are zero unless y holds classes.
+func (l *Local) Margins(direction []float64) (harm, help float64, err error) {
+	classifier := l.classifier()
+	if classifier == nil {
+		return 0, 0, nil
+	}
+	var t tallies
+	err = l.eachRow(direction, false, func(part, row int, _ float64, eta []float64) {
+		least, most := classifier.Margins(l.Y[row], eta)
+		t[part].first, t[part].second = math.Max(t[part].first, -least), math.Max(t[part].second, most)
+	})
+	for _, part := range t {
+		harm, help = max(harm, part.first), max(help, part.second)
+	}
+	return harm, help, err
+}

@@ -1,0 +1,59 @@
+package loss
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/core/internal/linalg"
+)
+
+// Wide is least squares seen from its rows. Its matrix is the standardized X,
+// with each row multiplied by the root of its weight.
+type Wide struct {
+	local *Local
+	block design.DenseBlock
+	root  []float64
+}
+
+// IsWide says that NewWide can take the data: it is dense, and in one block.
+func IsWide(data Sums) bool {
+	local, ok := data.(*Local)
+	if ok {
+		_, ok = local.block.(design.DenseBlock)
+	}
+	return ok && local.oneBlock()
+}
+
+// NewWide takes data that IsWide.
+func NewWide(owner *arena.Arena, data Sums) *Wide {
+	local := data.(*Local)
+	return &Wide{local, local.block.(design.DenseBlock), local.roots(owner)}
+}
+
+// RowGram returns, in the lower triangle, the products of the rows once column j is multiplied by factors[j].
+func (w *Wide) RowGram(owner *arena.Arena, factors []float64) (linalg.Square, error) {
+	s := &w.local.shape
+	products, scales := linalg.NewSquare(owner, s.Rows), arena.Make[float64](owner, s.Cols)
+	kernel.ColScale(factors, s.Scale, scales, 0, 1)
+	return products, linalg.AddProducts(w.local.pool, owner, products, w.block.RowVectors(s.Centre, scales, w.root))
+}
+
+// Residuals writes those of the point last evaluated, times the roots.
+func (w *Wide) Residuals(dst []float64) {
+	for i, root := range w.root {
+		if dst[i] = 0; root > 0 {
+			dst[i] = w.local.values[i] / root
+		}
+	}
+}
+
+// Transposed writes the product of the matrix's transpose with v.
+func (w *Wide) Transposed(v, dst []float64) error {
+	l := w.local
+	l.fresh = false
+	clear(l.coef)
+	clear(dst)
+	err := l.block.Multiply(l.pass(dst, func(_, lo, hi int) { kernel.ColScale(v[lo:hi], w.root[lo:], l.values[lo:], 0, 1) }))
+	kernel.ColScale(dst, l.shape.Scale, dst, 0, 1)
+	return err
+}

@@ -1,0 +1,132 @@
+package solver
+
+import "math"
+
+// A certificate says how near the point is to the minimum.
+type certificate struct {
+	// violation is the largest breach of optimality, and raw the same in the caller's units.
+	violation, raw float64
+	// step is the most that a coefficient would move on its own, and size the
+	// largest coefficient, both in the caller's units.
+	step, size float64
+	gap        float64
+	// norm and penalty are the point's L1 norm, less the intercepts, and its penalty.
+	norm, penalty float64
+	// rounding is the violation that float64 cannot tell from none.
+	rounding float64
+	// miss is the factor by which the tolerance is missed.
+	miss float64
+}
+
+func (c *certificate) met() bool { return c.miss <= 1 || c.violation <= c.rounding }
+
+func (c *certificate) scaled(s *Solver) float64 {
+	if s.reference == 0 {
+		return c.violation
+	}
+	return c.violation / s.reference
+}
+
+func (s *Solver) hasGap() bool { return s.Quadratic && !s.penalties.none() && !s.penalties.anyFree }
+
+// certify renews the certificate from the gradient.
+func (s *Solver) certify() error {
+	c := certificate{gap: math.NaN()}
+	var intercepts float64
+	shrink := 1.0 // of the residual, to make it feasible in the dual
+	for class := range s.Classes {
+		point, gradient := s.point[class*s.Width():][:s.Width()], s.gradient[class*s.Width():][:s.Width()]
+		for j, scale := range s.Scale[:s.Cols] {
+			p, b, g := s.penalties.at(j), point[j], s.centred(gradient, j)
+			if b == 0 && math.Abs(g) <= p.l1 {
+				continue
+			}
+			if violation := p.violation(b, g); violation != 0 {
+				c.violation, c.raw = max(c.violation, violation), max(c.raw, violation/scale)
+				c.step = max(c.step, math.Abs(p.proximal(b+g, 1)-b)*scale)
+			}
+			if pull := p.pull(b, g-p.l2*b); shrink*pull > p.l1 {
+				shrink = p.l1 / pull
+			}
+			c.size, c.norm, c.penalty = max(c.size, math.Abs(b)*scale), c.norm+math.Abs(b), c.penalty+p.value(b)
+		}
+		// The intercept cannot be placed more finely than its own last digit.
+		intercept := math.Abs(point[s.Cols])
+		breach := math.Abs(gradient[s.Cols]) - epsilon*intercept*s.totals.Curvature
+		c.violation, c.raw, intercepts = max(c.violation, breach), max(c.raw, breach), intercepts+intercept
+	}
+	if math.IsNaN(c.violation + s.totals.Loss) {
+		return errOverflow
+	}
+	if s.Quadratic {
+		intercepts = 0 // they are taken from y exactly
+	}
+	c.rounding = 2 * epsilon * (s.reference + s.totals.Curvature*(c.norm+intercepts))
+	if s.hasGap() {
+		if c.gap = s.dualityGap(shrink); s.penalties.l2 > 0 && shrink < 1 {
+			c.gap = min(c.gap, s.dualityGap(1))
+		}
+	}
+	s.certificate = c
+	s.judge()
+	return nil
+}
+
+// dualityGap is the gap of least squares to the dual point that is the residual, centred and shrunk.
+func (s *Solver) dualityGap(shrink float64) float64 {
+	offCentre := s.gradient[s.Cols] * s.gradient[s.Cols] / 2
+	gap := offCentre + (1-shrink)*(1-shrink)*max(0, s.totals.Loss-offCentre)
+	for j, b := range s.point[:s.Cols] {
+		p, dual := s.penalties.at(j), shrink*s.centred(s.gradient, j)
+		best := p.clamp(0) // what maximizes dual*b less the penalty
+		switch {
+		case math.Abs(dual) <= p.l1*(1+4*epsilon):
+		case p.l2 > 0:
+			best = p.proximal(dual, 0)
+		case dual > 0:
+			best = p.upper
+		default:
+			best = p.lower
+		}
+		if best != b {
+			gap += dual*(best-b) - p.change(b, best)
+		}
+	}
+	if math.IsNaN(gap) {
+		return math.Inf(1)
+	}
+	return max(0, gap)
+}
+
+// An allowance is the tolerance as a bound on each of the certificate's measures.
+type allowance struct{ violation, raw, gap, step float64 }
+
+func (s *Solver) allowance() allowance {
+	none := math.Inf(1)
+	a := allowance{violation: s.Tol * s.reference, raw: none, gap: none, step: none}
+	switch {
+	case s.Relative && s.hasGap():
+		a.gap = s.Tol * (max(0, s.totals.Loss) + s.certificate.penalty)
+	case s.Relative:
+	case s.hasGap():
+		a.violation, a.gap, a.step = none, s.Tol*s.reference*s.reference, s.Tol
+	case s.Quadratic:
+		a.step = s.Tol
+	default:
+		a.raw = s.Tol
+	}
+	return a
+}
+
+func (s *Solver) judge() {
+	c, a := &s.certificate, s.allowance()
+	c.miss = max(ratio(c.violation, a.violation), ratio(c.raw, a.raw), ratio(c.gap, a.gap), ratio(c.step, a.step*c.size))
+}
+
+// ratio is zero for a measure that does not apply.
+func ratio(measure, allowed float64) float64 {
+	if measure > allowed {
+		return measure / allowed
+	}
+	return 0
+}

@@ -1,0 +1,124 @@
+package solver
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/core/internal/linalg"
+)
+
+// The products of columnCurvature that take all the columns at once.
+
+// combine sets each class of c.combined to X*step.
+func (c *columnCurvature) combine(step []float64) {
+	clear(c.combined)
+	s, length := c.solver, c.store.Length
+	span := length
+	if !s.Sparse && length*len(step) >= 1<<19 {
+		span = min(4096, (length/2+15)&^15)
+	}
+	spans := (length + span - 1) / span
+	// A cancelled round goes no further, so its error can wait for the sweep.
+	_ = s.pool.For(spans*s.Classes, func(_, task int) {
+		class, lo := task%s.Classes, task/s.Classes*span
+		dst := c.of(c.combined, class)
+		for k := c.starts[class]; k < c.starts[class+1]; k++ {
+			if delta := float32(step[k] / c.unit); delta != 0 && spans == 1 {
+				c.column(k).Axpy(nil, dst, delta)
+			} else if delta != 0 {
+				kernel.Axpy32(c.column(k).Values[lo:min(length, lo+span)], dst[lo:], delta)
+			}
+		}
+	})
+}
+
+func (c *columnCurvature) try(step []float64) (cross, square float64) {
+	c.settle()
+	c.combine(step)
+	if c.weights == nil {
+		copy(c.trial, c.combined)
+	} else {
+		clear(c.trial)
+		kernel.WeightedAxpy32(c.combined, c.weights, c.trial, 1)
+	}
+	for class := 0; c.cross != nil && class < c.solver.Classes; class++ {
+		c.spread(class, c.of(c.combined, class), c.trial)
+	}
+	unit := c.unit * c.height * c.unit
+	return float64(kernel.Dot32(c.combined, c.applied)) * unit, float64(kernel.Dot32(c.combined, c.trial)) * unit
+}
+
+func (c *columnCurvature) accept() { kernel.Axpy32(c.trial, c.applied, 1) }
+
+// tried writes the elements listed, which ascend, of H times the step last tried.
+func (c *columnCurvature) tried(list []int, dst []float64) error {
+	return c.solver.pool.Ranges(len(list), c.columnsATask(), func(_, lo, hi int) {
+		class := 0
+		for _, k := range list[lo:hi] {
+			for k >= c.starts[class+1] {
+				class++
+			}
+			dst[k] = float64(c.column(k).Dot(c.of(c.trial, class))) * c.unit * c.height
+		}
+	})
+}
+
+const (
+	productRows, productColumns = 48, 256 // of the Gram matrix, in one task
+	productDepth                = 1024    // four columns this long stay in the L1 cache
+)
+
+// products writes the lower triangle of H from row first on. There is one class, and its columns are dense.
+func (c *columnCurvature) products(dst linalg.Square, first int) error {
+	pool := c.solver.pool
+	if c.weights != nil && c.weighted == nil {
+		c.weighted = arena.Make[float32](c.owner, pool.Workers()*productRows*productDepth)
+	}
+	down, across := (dst.N-first+productRows-1)/productRows, (dst.N+productColumns-1)/productColumns
+	return pool.For(down*across, func(worker, task int) {
+		top, left := first+task/across*productRows, task%across*productColumns
+		bottom := min(dst.N, top+productRows)
+		right := min(bottom, left+productColumns)
+		if left >= right {
+			return
+		}
+		for i := top; i < bottom; i++ {
+			clear(dst.Row(i)[left:right])
+		}
+		var rows [productRows][]float32
+		for lo := 0; lo < c.store.Length && pool.Err() == nil; lo += productDepth {
+			hi := min(c.store.Length, lo+productDepth)
+			for i := range bottom - top {
+				if rows[i] = c.column(top + i).Values[lo:hi]; c.weights != nil {
+					weighted := c.weighted[(worker*productRows+i)*productDepth:][:hi-lo]
+					clear(weighted)
+					kernel.WeightedAxpy32(rows[i], c.weights[lo:], weighted, 1)
+					rows[i] = weighted
+				}
+			}
+			for j := left; j < right; j += 4 {
+				c.addProducts(dst, rows[:bottom-top], top, j, min(right, j+4), lo)
+			}
+		}
+	})
+}
+
+// addProducts adds those of some rows, from top on, with columns left to right from their value lo on.
+func (c *columnCurvature) addProducts(dst linalg.Square, rows [][]float32, top, left, right, lo int) {
+	var dots kernel.Dots32
+	dots.Reset(len(rows[0]))
+	for j := range 4 {
+		dots.SetRight(j, c.column(min(left+j, right-1)).Values[lo:])
+	}
+	for first := max(0, left-top); first < len(rows); first += 3 {
+		for i := range 3 {
+			dots.SetLeft(i, rows[min(first+i, len(rows)-1)])
+		}
+		dots.Multiply()
+		for i := range min(3, len(rows)-first) {
+			out := dst.Row(top + first + i)[left:right]
+			for j := range out {
+				out[j] += float64(dots.Products[4*i+j]) * c.height
+			}
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package solver
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/kernel"
+)
+
+// columnCurvature keeps float32 columns, and H*d as a value per row and class,
+// of which only the product with a column remains to be taken.
+type columnCurvature struct {
+	solver *Solver
+	owner  *arena.Arena
+	store  *design.Store
+	bytes  int // about what the store holds
+
+	// The rows' Hessians, over height, as in family.Rows. They are nil for least squares.
+	weights, cross []float32
+	height         float64
+	unit           float64 // of d, to keep it in float32's range
+
+	applied, trial     []float32
+	combined, weighted []float32 // scratch of try and of products
+	spare, moved       []float32 // moved is X*d since the class was entered, if there are several
+	class              int
+
+	// By coordinate. For least squares the first `described` stay right.
+	round         *arena.Arena
+	numbers       []int // of the columns
+	own, coupling []float64
+	described     int
+	starts        []int
+
+	pending      design.Column // a move is applied in the same pass as the next product
+	pendingDelta float32
+}
+
+func (c *columnCurvature) release() {
+	c.owner.Free()
+	c.round.Free()
+	*c = columnCurvature{solver: c.solver, owner: c.owner, round: c.round}
+}
+
+func (c *columnCurvature) open() {
+	s := c.solver
+	c.store, c.height = s.models.resident.NewStore(c.owner), 1
+	vector := func(classes int) []float32 { return arena.Make[float32](c.owner, classes*c.store.Length) }
+	c.applied, c.trial, c.combined, c.spare = vector(s.Classes), vector(s.Classes), vector(s.Classes), vector(1)
+	if !s.Quadratic {
+		c.weights = vector(s.Classes)
+	}
+	if s.Classes > 1 {
+		c.cross, c.moved = vector(s.Classes), vector(1)
+	}
+}
+
+// copy brings the working set's columns into the store, and takes the rows' curvature anew if asked.
+func (c *columnCurvature) copy(renew bool) error {
+	s := c.solver
+	room := s.scratch.Room()
+	if c.store == nil {
+		c.open()
+	}
+	if count := s.set.Count(); count > cap(c.numbers) {
+		c.round.Free()
+		size := min(2*count, s.Size())
+		c.numbers, c.own, c.coupling = arena.Make[int](c.round, size), arena.Make[float64](c.round, size), arena.Make[float64](c.round, size)
+		c.described = 0
+	}
+	c.numbers = c.numbers[:0]
+	for _, columns := range s.set.Columns {
+		if err := c.store.Add(columns); err != nil {
+			return err
+		}
+		c.numbers = append(append(c.numbers, s.Cols), columns...)
+	}
+	c.bytes += room - s.scratch.Room()
+	if !renew || s.Quadratic {
+		return nil
+	}
+	curvature, cross, err := s.models.resident.Curvatures(s.point)
+	c.height, c.described = max(s.totals.Curvature, 1e-300), 0
+	for class := range s.Classes {
+		narrow(curvature[class*s.Rows:][:s.Rows], 1/c.height, c.of(c.weights, class))
+		if cross != nil {
+			narrow(cross[class*s.Rows:][:s.Rows], 1/math.Sqrt(c.height), c.of(c.cross, class))
+		}
+	}
+	return err
+}
+
+// narrow drops the values whose products would be subnormal, which are very slow.
+func narrow(values []float64, factor float64, dst []float32) {
+	for i, value := range values {
+		if value *= factor; value < 1e-12 {
+			value = 0
+		}
+		dst[i] = float32(value)
+	}
+}
+
+// of returns one class of a vector, or nil of nil.
+func (c *columnCurvature) of(vector []float32, class int) []float32 {
+	if vector == nil {
+		return nil
+	}
+	return vector[class*c.store.Length:][:c.store.Length]
+}
+
+func (c *columnCurvature) column(k int) design.Column { return c.store.Column(c.numbers[k]) }
+
+func (c *columnCurvature) describe(starts []int, own, coupling []float64) {
+	s := c.solver
+	for class, first := range starts[:len(starts)-1] {
+		weights, from := c.of(c.weights, class), max(first, c.described)
+		clear(c.spare)
+		c.column(first).Axpy(weights, c.spare, 1)
+		// A cancelled round goes no further, so its error can wait for the sweep.
+		_ = s.pool.Ranges(starts[class+1]-from, c.columnsATask(), func(_, lo, hi int) {
+			for k := from + lo; k < from+hi; k++ {
+				if weights != nil {
+					c.own[k], c.coupling[k] = float64(c.column(k).Square(weights))*c.height, float64(c.column(k).Dot(c.spare))*c.height
+				} else if j := c.numbers[k]; j == s.Cols {
+					c.own[k] = s.Scale[j]
+				} else {
+					c.own[k], c.coupling[k] = 1+s.Lean[j]*s.Lean[j], s.Lean[j]
+				}
+			}
+		})
+	}
+	copy(own, c.own)
+	copy(coupling, c.coupling)
+	clear(c.applied)
+	clear(c.moved)
+	c.starts, c.described, c.class, c.pendingDelta = starts, len(own), 0, 0
+	c.unit = max(s.certificate.violation/c.height, 1e-300)
+}
+
+func (c *columnCurvature) columnsATask() int { return max(1, (1<<18)/c.cost()) }
+
+// settle applies the pending move, and then what the class's moves do to the other classes.
+func (c *columnCurvature) settle() {
+	if c.pendingDelta != 0 {
+		c.pending.Axpy(c.of(c.weights, c.class), c.of(c.applied, c.class), c.pendingDelta)
+		c.pendingDelta = 0
+	}
+	if c.moved != nil {
+		c.spread(c.class, c.moved, c.applied)
+		clear(c.moved)
+	}
+}
+
+func (c *columnCurvature) spread(class int, moved, dst []float32) {
+	clear(c.spare)
+	kernel.WeightedAxpy32(moved, c.of(c.cross, class), c.spare, 1)
+	for other := range c.solver.Classes {
+		if other != class {
+			kernel.WeightedAxpy32(c.spare, c.of(c.cross, other), c.of(dst, other), -1)
+		}
+	}
+}
+
+func (c *columnCurvature) enter(class int) {
+	if class != c.class {
+		c.settle()
+		c.class = class
+	}
+}
+
+func (c *columnCurvature) product(k int) float64 {
+	applied, delta := c.of(c.applied, c.class), c.pendingDelta
+	if c.pendingDelta = 0; delta == 0 {
+		return float64(c.column(k).Dot(applied)) * c.unit * c.height
+	}
+	return float64(c.pending.AxpyDot(c.of(c.weights, c.class), applied, delta, c.column(k))) * c.unit * c.height
+}
+
+func (c *columnCurvature) move(k int, delta float64) {
+	if c.pendingDelta != 0 {
+		c.pending.Axpy(c.of(c.weights, c.class), c.of(c.applied, c.class), c.pendingDelta)
+	}
+	if c.pending, c.pendingDelta = c.column(k), float32(delta/c.unit); c.moved != nil {
+		c.pending.Axpy(nil, c.moved, c.pendingDelta)
+	}
+}
+
+func (c *columnCurvature) resolution() float64 { return 1e-6 }
+
+func (c *columnCurvature) cost() int {
+	if s := c.solver; s.Sparse {
+		return 8 * (1 + s.Bytes/12/s.Cols)
+	}
+	return c.store.Length
+}

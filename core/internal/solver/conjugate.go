@@ -1,0 +1,60 @@
+package solver
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
+)
+
+// solveByConjugateGradients turns the gradient in x into an approximate Newton step.
+func (s *subproblem) solveByConjugateGradients(scratch *arena.Arena, free []int, x []float64, target float64, limit int) (steps int, err error) {
+	vector := func() []float64 { return arena.Make[float64](scratch, len(x)) }
+	residual, scaled, search, image := vector(), vector(), vector(), vector()
+	copy(residual, x)
+	clear(x)
+	for previous := math.Inf(1); steps < limit && largest(residual) > target; steps++ {
+		s.precondition(residual, scaled)
+		progress := kernel.Dot(residual, scaled)
+		kernel.Scale(search, progress/previous)
+		kernel.Axpy(scaled, search, 1)
+		previous = progress
+
+		s.model.try(search)
+		if err := s.solver.models.columns.tried(free, image); err != nil {
+			return steps, err
+		}
+		for _, k := range free {
+			image[k] += s.penalty[k].l2 * search[k]
+		}
+		bend := kernel.Dot(search, image)
+		if !(bend > 0) { // rounding has taken over
+			return steps + 1, nil
+		}
+		kernel.Axpy(search, x, progress/bend)
+		kernel.Axpy(image, residual, -progress/bend)
+	}
+	return steps, nil
+}
+
+// precondition moves each free coordinate as a sweep would if it were the only one.
+func (s *subproblem) precondition(gradient, dst []float64) {
+	for class, first := range s.starts[:len(s.starts)-1] {
+		dst[first] = gradient[first] / s.diagonal[first]
+		for k := first + 1; k < s.starts[class+1]; k++ {
+			if p := s.penalty[k]; !p.rests(s.at[k]) {
+				dst[k] = (gradient[k] - s.centre[k]*gradient[first]) / (s.diagonal[k] + p.l2)
+				dst[first] -= s.centre[k] * dst[k]
+			}
+		}
+	}
+}
+
+func largest(values []float64) (most float64) {
+	for _, value := range values {
+		if value = math.Abs(value); value > most {
+			most = value
+		}
+	}
+	return most
+}

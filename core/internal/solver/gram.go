@@ -1,0 +1,107 @@
+package solver
+
+import (
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/core/internal/linalg"
+	"ebbtide/core/internal/loss"
+	"ebbtide/core/internal/parallel"
+)
+
+// gramCurvature keeps H itself, so a move costs nothing per row.
+type gramCurvature struct {
+	pool     parallel.Pool
+	owner    *arena.Arena
+	matrix   linalg.Square
+	capacity int
+	exact    bool    // it comes from the data, and not from float32 copies
+	noise    float64 // in its entries, as a share of the diagonal
+
+	applied, trial []float64 // H*d and H*step
+}
+
+func (g *gramCurvature) bytes() int { return linalg.SquareBytes(g.capacity) }
+
+func (g *gramCurvature) release() {
+	g.owner.Free()
+	*g = gramCurvature{pool: g.pool, owner: g.owner}
+}
+
+// forget keeps the memory of a matrix that extend has made.
+func (g *gramCurvature) forget() {
+	if g.exact {
+		g.release()
+	}
+	g.matrix = g.matrix.Corner(0)
+}
+
+func (g *gramCurvature) adopt(owner *arena.Arena, matrix linalg.Square) {
+	g.owner, g.matrix, g.capacity = owner, matrix, matrix.N
+	g.applied, g.trial = arena.Make[float64](owner, matrix.N), arena.Make[float64](owner, matrix.N)
+}
+
+func (g *gramCurvature) compute(data loss.Sums, point []float64, r loss.Request) error {
+	g.release()
+	matrix, err := data.Hessian(g.owner, point, r)
+	if err != nil {
+		return err
+	}
+	g.adopt(g.owner, matrix)
+	g.exact, g.noise = true, linalg.Noise
+	return matrix.Mirror(g.pool, 0)
+}
+
+// extend adds the rows that the matrix lacks, up to count of at most limit, from float32 columns of one class.
+func (g *gramCurvature) extend(columns *columnCurvature, count, limit int) error {
+	known := g.matrix.N
+	if count > g.capacity {
+		old, oldOwner, owner := g.matrix, g.owner, columns.solver.scratch.Child()
+		g.adopt(owner, linalg.NewSquare(owner, min(limit, count+count/2)))
+		for i := range known {
+			copy(g.matrix.Row(i), old.Row(i))
+		}
+		oldOwner.Free()
+	}
+	g.matrix, g.noise = g.matrix.Corner(count), 1e-6
+	if known == count {
+		return nil
+	}
+	if err := columns.products(g.matrix, known); err != nil {
+		return err
+	}
+	return g.matrix.Mirror(g.pool, known)
+}
+
+func (g *gramCurvature) describe(starts []int, own, coupling []float64) {
+	g.applied, g.trial = g.applied[:g.matrix.N], g.trial[:g.matrix.N]
+	clear(g.applied)
+	for class, first := range starts[:len(starts)-1] {
+		for k := first; k < starts[class+1]; k++ {
+			own[k], coupling[k] = g.matrix.Row(k)[k], g.matrix.Row(first)[k]
+		}
+	}
+}
+
+func (g *gramCurvature) enter(int)                 {}
+func (g *gramCurvature) product(k int) float64     { return g.applied[k] }
+func (g *gramCurvature) move(k int, delta float64) { kernel.Axpy(g.matrix.Row(k), g.applied, delta) }
+
+func (g *gramCurvature) try(step []float64) (cross, square float64) {
+	clear(g.trial)
+	for k, delta := range step {
+		if delta != 0 {
+			kernel.Axpy(g.matrix.Row(k), g.trial, delta)
+		}
+	}
+	return kernel.Dot(step, g.applied), kernel.Dot(step, g.trial)
+}
+
+func (g *gramCurvature) accept()   { kernel.Axpy(g.trial, g.applied, 1) }
+func (g *gramCurvature) cost() int { return g.matrix.N }
+
+func (g *gramCurvature) resolution() float64 {
+	if g.exact {
+		return 1e-10
+	}
+	return 1e-6
+}

@@ -1,0 +1,127 @@
+package solver
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
+	"ebbtide/core/internal/linalg"
+)
+
+func (s *subproblem) findFree() []int {
+	free := s.free[:0]
+	for k, value := range s.at {
+		if !s.penalty[k].rests(value) {
+			free = append(free, k)
+		}
+	}
+	return free
+}
+
+// newtonPays reports whether the sweeps since the last Newton step have cost
+// as much as another, or have used up a fair share of MaxIter.
+func (s *subproblem) newtonPays(sweeps int) bool {
+	const patience = 30 // sweeps, before conjugate gradients are likely to do better
+	if _, gram := s.model.(*gramCurvature); !gram {
+		return sweeps >= patience
+	}
+	count := len(s.findFree())
+	return sweeps*len(s.at) >= count*count/20 || sweeps >= 50 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/20
+}
+
+// newton solves for the free coordinates with their signs held. On correlated
+// columns this does what thousands of sweeps would. Without a Gram matrix it
+// takes at most limit conjugate gradient steps, to bring the violation to target.
+func (s *subproblem) newton(e *effort, target float64, limit int) error {
+	const mostSteps = 8
+	for range mostSteps {
+		if again, err := s.newtonStep(e, target, limit); err != nil || !again {
+			return err
+		}
+	}
+	return nil
+}
+
+// newtonStep reports whether it reached a corner on the way, from which another factorization can do better.
+func (s *subproblem) newtonStep(e *effort, target float64, limit int) (again bool, err error) {
+	free := s.findFree()
+	if len(free) == 0 {
+		return false, nil
+	}
+	scratch := s.owner.Child()
+	defer scratch.Free()
+	direction := arena.Make[float64](scratch, len(s.at))
+	s.freeGradient(direction)
+	gram, factored := s.model.(*gramCurvature)
+	if factored {
+		e.newton, err = true, s.solveByFactor(scratch, gram, free, direction)
+	} else {
+		var steps int
+		steps, err = s.solveByConjugateGradients(scratch, free, direction, target, limit)
+		e.sweeps, e.visits = e.sweeps+steps, e.visits+steps*len(free)
+	}
+	if err != nil {
+		return false, err
+	}
+	safe := s.firstCorner(free, direction)
+	for length := min(1, 1024*safe); ; length = max(length/2, safe) {
+		copy(s.candidate, s.at)
+		kernel.Axpy(direction, s.candidate, length)
+		if moved := s.moveIfBetter(); moved || length <= safe {
+			return factored && moved && safe < 1, nil
+		}
+	}
+}
+
+// freeGradient writes the objective's negated gradient for the coordinates that are not at rest.
+func (s *subproblem) freeGradient(dst []float64) {
+	for class, first := range s.starts[:len(s.starts)-1] {
+		s.model.enter(class)
+		for k := first; k < s.starts[class+1]; k++ {
+			if p, b := s.penalty[k], s.at[k]; !p.rests(b) {
+				dst[k] = s.slope[k] - s.model.product(k) - p.l2*b - math.Copysign(p.l1, b)
+			}
+		}
+	}
+}
+
+// firstCorner is the share of a Newton step over which the objective is sure to fall.
+func (s *subproblem) firstCorner(free []int, direction []float64) float64 {
+	safe := 1.0
+	for _, k := range free {
+		p := s.penalty[k]
+		corners := [3]float64{p.lower, p.upper, p.upper}
+		if p.l1 > 0 {
+			corners[2] = 0
+		}
+		for _, corner := range corners {
+			if share := (corner - s.at[k]) / direction[k] * (1 + 4*epsilon); share > 0 && share < safe {
+				safe = share
+			}
+		}
+	}
+	return safe
+}
+
+// solveByFactor turns the gradient in x into the Newton step.
+func (s *subproblem) solveByFactor(scratch *arena.Arena, gram *gramCurvature, free []int, x []float64) error {
+	factor, err := linalg.Factor(s.solver.pool, scratch, len(free), gram.noise, func(i int, row []float64) {
+		source := gram.matrix.Row(free[i])
+		for j := range row {
+			row[j] = source[free[j]]
+		}
+		row[i] = max(row[i], s.diagonal[free[i]]) + s.penalty[free[i]].l2
+	})
+	if err != nil {
+		return err
+	}
+	packed := arena.Make[float64](scratch, len(free))
+	for i, k := range free {
+		packed[i] = x[k]
+	}
+	factor.Solve(packed)
+	for i, k := range free {
+		x[k] = packed[i]
+	}
+	return nil
+}

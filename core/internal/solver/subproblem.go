@@ -1,0 +1,210 @@
+package solver
+
+import (
+	"math"
+
+	"ebbtide/core/arena"
+)
+
+// A subproblem is one round's quadratic plus the penalty. Its coordinates are
+// the working set's: for each class, the intercept and then the columns.
+type subproblem struct {
+	solver *Solver
+	model  curvature
+	owner  *arena.Arena
+
+	places  []int // in a point
+	penalty []penalty
+	starts  []int // of each class, and then the end
+
+	origin, at, slope, scale []float64
+	// When a coordinate moves, its class's intercept moves against it by centre
+	// times as much. diagonal is the curvature along that joint move.
+	diagonal, centre []float64
+
+	candidate, step []float64
+	history         extrapolation
+	free            []int
+}
+
+// accuracy ends a round: when a sweep's largest violation meets the allowance,
+// or is shrink times the first.
+type accuracy struct {
+	allowance
+	shrink float64
+}
+
+// effort is what a round took.
+type effort struct {
+	sweeps, visits  int
+	settled, newton bool
+}
+
+// resize makes the vectors count long, and forgets their values.
+func (s *subproblem) resize(count int) {
+	vectors := []*[]float64{&s.origin, &s.at, &s.slope, &s.scale, &s.diagonal, &s.centre, &s.candidate, &s.step, &s.history.latest}
+	for i := range s.history.updates {
+		vectors = append(vectors, &s.history.updates[i])
+	}
+	if count > cap(s.places) {
+		s.owner.Free()
+		room := min(2*count, s.solver.Size())
+		s.places, s.free = arena.Make[int](s.owner, room), arena.Make[int](s.owner, room)
+		s.penalty, s.starts = asPenalties(arena.Make[float64](s.owner, 4*room)), arena.Make[int](s.owner, s.solver.Classes+1)
+		for _, vector := range vectors {
+			*vector = arena.Make[float64](s.owner, room)
+		}
+	}
+	s.places, s.penalty = s.places[:count], s.penalty[:count]
+	for _, vector := range vectors {
+		*vector = (*vector)[:count]
+	}
+}
+
+func (s *subproblem) load(model curvature) {
+	fit := s.solver
+	s.model = model
+	s.resize(fit.set.Count())
+	k := 0
+	add := func(class, j int) {
+		place := class*fit.Width() + j
+		s.places[k], s.penalty[k], s.scale[k] = place, fit.penalties.at(j), fit.Scale[j]
+		s.origin[k], s.at[k], s.slope[k] = fit.point[place], fit.point[place], fit.gradient[place]
+		k++
+	}
+	for class, columns := range fit.set.Columns {
+		add(class, fit.Cols)
+		for _, j := range columns {
+			add(class, j)
+		}
+		s.starts[class+1] = k
+	}
+	model.describe(s.starts, s.diagonal, s.centre)
+	// A curvature that is too large only slows a coordinate; one too small, or zero, throws it far.
+	least := max(1e-14*fit.totals.Curvature, 1e-300)
+	for class, first := range s.starts[:fit.Classes] {
+		s.diagonal[first] = max(s.diagonal[first], least)
+		for k := first + 1; k < s.starts[class+1]; k++ {
+			own, coupling := s.diagonal[k], s.centre[k]
+			s.centre[k] = coupling / s.diagonal[first]
+			s.diagonal[k] = max(own-coupling*s.centre[k], 10*model.resolution()*own, least)
+		}
+	}
+}
+
+// minimize always ends on a sweep, which makes the zeros exact.
+func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
+	floor := max(goal.shrink*s.solver.certificate.violation, s.solver.certificate.rounding/4)
+	if s.solver.penalties.smooth() {
+		if err := s.newton(&e, max(floor, min(goal.violation, s.solver.certificate.violation/s.solver.certificate.miss/2)), budget-1); err != nil {
+			return e, err
+		}
+	}
+	sinceNewton, everything := 0, true
+	s.history.restart(s.at)
+	for {
+		seen := s.sweep(everything)
+		if err := s.solver.pool.Err(); err != nil {
+			return e, err
+		}
+		e.sweeps, e.visits = e.sweeps+1, e.visits+seen.visits
+		target := max(floor, epsilon*seen.norm*s.solver.totals.Curvature/4, min(goal.violation, goal.gap/seen.norm))
+		settled := seen.violation <= floor || seen.violation <= target && !(seen.step > goal.step*seen.size)
+		if e.settled = settled && everything; e.settled || e.sweeps >= budget {
+			return e, nil
+		}
+		sinceNewton++
+		full := s.history.record(s.at)
+		everything = settled || full || e.sweeps < 2
+		if !full {
+			continue
+		}
+		if s.newtonPays(sinceNewton) {
+			if err := s.newton(&e, max(target/2, seen.violation/100), min(2*sinceNewton, budget-e.sweeps-1)); err != nil {
+				return e, err
+			}
+			sinceNewton = 0
+		} else if s.history.predict(s.candidate) {
+			s.moveIfBetter()
+		}
+		s.history.restart(s.at)
+	}
+}
+
+// A survey is what a sweep saw, in the certificate's terms.
+type survey struct {
+	violation, step, size, norm float64
+	visits                      int
+}
+
+// sweep updates each coordinate in turn, or only those that are not at rest.
+func (s *subproblem) sweep(everything bool) (seen survey) {
+	checkEvery := max(1, (1<<22)/s.model.cost())
+	untilCheck := checkEvery
+	for class, first := range s.starts[:len(s.starts)-1] {
+		s.model.enter(class)
+		// The intercept's moves are put off: only what they do to this pull is tracked.
+		pull := s.slope[first] - s.model.product(first)
+		for k := first + 1; k < s.starts[class+1]; k++ {
+			old, p := s.at[k], s.penalty[k]
+			if !everything && p.rests(old) {
+				continue
+			}
+			if untilCheck--; untilCheck == 0 {
+				if untilCheck = checkEvery; s.solver.pool.Err() != nil {
+					return seen
+				}
+			}
+			diagonal := s.diagonal[k]
+			next := p.proximal(diagonal*old+s.slope[k]-s.model.product(k)-s.centre[k]*pull, diagonal)
+			if next != old {
+				s.at[k] = next
+				s.model.move(k, next-old)
+				pull -= (next - old) * s.centre[k] * s.diagonal[first]
+			}
+			seen.note(math.Abs(next-old), math.Abs(next), diagonal+p.l2, s.scale[k])
+		}
+		old := s.at[first]
+		if s.at[first] = s.penalty[first].clamp(old + pull/s.diagonal[first]); s.at[first] != old {
+			s.model.move(first, s.at[first]-old)
+			seen.violation = max(seen.violation, math.Abs(s.at[first]-old)*s.diagonal[first])
+		}
+	}
+	return seen
+}
+
+func (v *survey) note(moved, value, curvature, scale float64) {
+	if moved*curvature > v.violation {
+		v.violation = moved * curvature
+	}
+	if moved*scale > v.step {
+		v.step = moved * scale
+	}
+	if value*scale > v.size {
+		v.size = value * scale
+	}
+	v.norm, v.visits = v.norm+value, v.visits+1
+}
+
+// moveIfBetter goes to the candidate if the objective is lower there. A
+// coefficient stops at the first corner of its penalty, and stays at one.
+func (s *subproblem) moveIfBetter() bool {
+	var change float64
+	for k, old := range s.at {
+		p, next := s.penalty[k], s.candidate[k]
+		if p.rests(old) {
+			next = old
+		} else if p.l1 > 0 && (old < 0) != (next < 0) {
+			next = 0
+		}
+		next = p.clamp(next)
+		s.candidate[k], s.step[k] = next, next-old
+		change += p.change(old, next) - s.slope[k]*s.step[k]
+	}
+	if cross, square := s.model.try(s.step); !(change+cross+square/2 < 0) {
+		return false
+	}
+	s.model.accept()
+	copy(s.at, s.candidate)
+	return true
+}

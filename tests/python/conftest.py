@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 import textwrap
@@ -7,6 +8,7 @@ import pytest
 from jupyter_client.manager import KernelManager
 
 import ebbtide
+import fakegpu
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +17,21 @@ def _nothing_is_left_behind():
     memory = ebbtide.memory()
     assert (memory.live_bytes, memory.live_handles) == (0, 0)
     assert [child for child in psutil.Process().children() if "ebbtide-agent" in child.name()] == []
+
+
+@pytest.fixture
+def fake_gpu(tmp_path, monkeypatch):
+    """Makes a `fakegpu.Machine`, whose driver the processes started from then on will load."""
+    numbers = itertools.count()
+
+    def install(*cards, **options):
+        machine = fakegpu.Machine(tmp_path / f"ledger{next(numbers)}", *cards, **options)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        for name, value in machine.env.items():
+            monkeypatch.setenv(name, value)
+        return machine
+
+    return install
 
 
 @pytest.fixture

@@ -1,0 +1,37 @@
+"""The stand-in for NVIDIA's driver in tests/fakegpu. Its Go twin describes the options."""
+
+import functools
+import json
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+SOURCE = Path(__file__).resolve().parent.parent / "fakegpu"
+BUILT = SOURCE.parent.parent / "build" / "fakegpu"
+
+
+@functools.cache
+def _build():
+    subprocess.run(["flock", SOURCE, "make", "--silent", "-C", SOURCE], check=True)
+
+
+class Machine:
+    """A card is its bytes, or a list of its MIG instances' bytes. `env` makes a new process load the fakes."""
+
+    def __init__(self, ledger, *cards, context_bytes=0, figures="own_pids", old_driver=False):
+        _build()
+        libraries = f"{BUILT / 'old'}:{BUILT}" if old_driver else str(BUILT)
+        self.env = {"LD_LIBRARY_PATH": libraries, "FAKEGPU_LEDGER": str(ledger)}
+        sizes = ["+".join(map(str, card)) if isinstance(card, list) else card for card in cards]
+        self._control("init", figures, context_bytes, *sizes)
+
+    def status(self):
+        """holders, uuids, bytes, buffers, contexts, contexts_made, allocations, peak_bytes and faults_fired."""
+        return json.loads(self._control("status"), object_hook=lambda fields: SimpleNamespace(**fields))
+
+    def inject(self, call="", action=0, *, nth=1, lasting=False):
+        """The nth call whose name starts with `call` gets an error code, "crash" or "hang". No arguments clear it."""
+        self._control("fault", call, nth, action, "lasting" if lasting else "once")
+
+    def _control(self, *arguments):
+        return subprocess.check_output([BUILT / "fakegpu", *map(str, arguments)], env=self.env)

@@ -18,7 +18,8 @@ def build(directory: Path) -> None:
     script = ROOT / "capi" / "exports.map"
     linker = f"-s -extldflags '-Wl,-soname,{LIBRARY} \"-Wl,--version-script={script}\"'"
     _go_build(directory / LIBRARY, "./capi", ["-buildmode=c-shared", f"-ldflags={linker}"], cgo=True)
-    _go_build(directory / "ebbtide-agent", "./cmd/ebbtide-agent", ["-ldflags=-s"], cgo=False)
+    # go-nvml leaves NVML's symbols undefined, and some compilers would have them all bound at the start.
+    _go_build(directory / "ebbtide-agent", "./cmd/ebbtide-agent", ["-ldflags=-s -extldflags -Wl,-z,lazy"], cgo=True)
     for generated_header in directory.glob("libebbtide*.h"):
         generated_header.unlink()
 

@@ -2,10 +2,16 @@
 // message per line, over a socket that only they hold.
 package wire
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Version must be equal at both ends.
-const Version = 1
+const Version = 2
+
+// ErrVersion says that it is not.
+var ErrVersion = errors.New("ebbtide-agent and the library come from different releases; check EBBTIDE_BIN and PATH")
 
 // Descriptors that a child process starts with.
 const (

@@ -49,6 +49,8 @@ func Main(args []string) error {
 	case len(args) == 1 && args[0] == sweepArgument:
 		sweep(spareNone)
 		return nil
+	case len(args) == 1 && args[0] == wire.ListArgument:
+		return printCards()
 	}
 	library, err := wire.Adopt(wire.ControlFD)
 	if err != nil || len(args) > 0 {
@@ -116,7 +118,7 @@ func (a *agent) begin(decoder *json.Decoder) (err error) {
 		return err
 	}
 	if a.setup.Version != wire.Version {
-		return errors.New("ebbtide-agent and the library come from different releases; check EBBTIDE_BIN and PATH")
+		return wire.ErrVersion
 	}
 	if len(a.setup.Zygote) > 0 {
 		a.zygote, err = startZygote(a.setup.Zygote)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ebbtide/internal/guard"
+	"ebbtide/internal/helper"
 	"ebbtide/internal/wire"
 )
 
@@ -28,12 +29,12 @@ type agentProcess struct {
 }
 
 func startAgent(ctx context.Context, options Options) (*agentProcess, error) {
-	path, err := findAgent(options)
+	path, err := options.agentSearch().Find(helper.Agent)
 	if err != nil {
 		return nil, err
 	}
 	setup := wire.Setup{Version: wire.Version, Parent: os.Getpid(), MemoryLimit: options.MemoryLimit, Timeout: options.TrialTimeout}
-	if setup.Command, err = resolve(options.Command, options.Env); err != nil {
+	if setup.Command, err = helper.Resolve(options.Command, options.Env); err != nil {
 		return nil, err
 	}
 	// In a session of its own, the agent outlives a signal to the caller's group, and cleans up.
@@ -56,7 +57,7 @@ func startAgent(ctx context.Context, options Options) (*agentProcess, error) {
 	command.ExtraFiles[0] = theirs
 	if err := command.Start(); err != nil {
 		_ = conn.Close()
-		return nil, fmt.Errorf("starting %s: %w", agentName, err)
+		return nil, fmt.Errorf("starting %s: %w", helper.Agent, err)
 	}
 	a := &agentProcess{conn: conn, decoder: json.NewDecoder(conn), exited: guard.Go(command.Wait)}
 	a.unwatch = context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
@@ -73,7 +74,7 @@ func (a *agentProcess) receive(ctx context.Context) (event wire.Event, err error
 	case ctx.Err() != nil:
 		return event, ctx.Err()
 	case err != nil:
-		return event, fmt.Errorf("%s has died (%w); %s", agentName, err, resumes)
+		return event, fmt.Errorf("%s has died (%w); %s", helper.Agent, err, resumes)
 	case event.Fatal != "":
 		return event, fmt.Errorf("%s; %s", event.Fatal, resumes)
 	}

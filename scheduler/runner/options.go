@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 
+	"ebbtide/internal/helper"
 	"ebbtide/internal/invalid"
 	"ebbtide/internal/strictjson"
 	"ebbtide/internal/units"
@@ -71,4 +72,8 @@ func (o Options) validate() error {
 		return invalid.Errorf("trial_timeout is %v; it must be seconds above zero", o.TrialTimeout)
 	}
 	return nil
+}
+
+func (o Options) agentSearch() helper.Search {
+	return helper.Search{Path: o.Agent, Beside: o.Beside, Env: o.Env}
 }

@@ -30,6 +30,8 @@ type Config struct {
 	Figures string
 	// OldDriver lacks NVML's MIG functions and its newer process lists.
 	OldDriver bool
+	// Exclusive makes NVML say that a card takes one process at a time.
+	Exclusive bool
 }
 
 // A Machine has a ledger of its own.
@@ -100,6 +102,9 @@ func New(t testing.TB, config Config) *Machine {
 		args = append(args, strings.ReplaceAll(strings.Trim(fmt.Sprint(card), "[]"), " ", "+"))
 	}
 	m.control(args...)
+	if config.Exclusive {
+		m.control("exclusive")
+	}
 	return m
 }
 
@@ -160,4 +165,26 @@ func (m *Machine) control(args ...string) []byte {
 		m.t.Fatalf("%v: %s", err, output)
 	}
 	return output
+}
+
+var buildAgent = sync.OnceValues(func() (string, error) {
+	built, err := build()
+	if err != nil {
+		return "", err
+	}
+	agent := filepath.Join(built, "ebbtide-agent")
+	if output, err := exec.Command("flock", built, "go", "build", "-buildvcs=false", "-o", agent, "ebbtide/cmd/ebbtide-agent").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the agent: %w\n%s", err, output)
+	}
+	return agent, nil
+})
+
+// Agent builds the real ebbtide-agent, and returns its path.
+func Agent(t testing.TB) string {
+	t.Helper()
+	agent, err := buildAgent()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return agent
 }

@@ -2,6 +2,7 @@
  *
  *   fakegpu init FIGURES CONTEXT_BYTES CARD...    a card is BYTES, or BYTES+BYTES+... for MIG instances
  *   fakegpu fault CALL NTH ACTION once|lasting    an action is an error code, crash, hang, or 0 for none
+ *   fakegpu exclusive                             sets that compute mode
  *   fakegpu status                                as JSON */
 #include <inttypes.h>
 #include <stdio.h>
@@ -82,5 +83,7 @@ int main(int count, char **args) {
     if (!m) return refuse("FAKEGPU_LEDGER names no ledger");
     if (count == 6 && strcmp(args[1], "fault") == 0) return inject(&m->fault, args + 2);
     if (count == 2 && strcmp(args[1], "status") == 0) return status(m);
-    return refuse("the commands are init, fault and status");
+    if (count != 2 || strcmp(args[1], "exclusive") != 0) return refuse("there is no such command");
+    m->exclusive = true;
+    return 0;
 }

@@ -39,6 +39,7 @@ struct machine {
     struct device devices[MOST_DEVICES];
     int64_t context_bytes;
     enum process_figures figures;
+    bool exclusive; /* NVML says that a card takes one process at a time */
     struct fault fault;
     int64_t contexts_made, allocations, peak_bytes;
     struct holder holders[MOST_HOLDERS];

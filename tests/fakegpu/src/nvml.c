@@ -16,7 +16,7 @@ enum {
     VERSION_MISMATCH = 18,
 };
 
-enum { MIG_SLOTS = 7, HOST_PID_OFFSET = 1 << 22 };
+enum { MIG_SLOTS = 7, EXCLUSIVE_PROCESS = 3, HOST_PID_OFFSET = 1 << 22 };
 
 typedef const struct device *handle;
 
@@ -54,6 +54,8 @@ int nvmlInit_v2(void) {
     MAY_FAIL();
     return (machine = ledger_open()) ? SUCCESS : DRIVER_NOT_LOADED;
 }
+
+int nvmlInit(void) { return nvmlInit_v2(); }
 
 int nvmlShutdown(void) {
     ENTER();
@@ -114,6 +116,13 @@ int nvmlDeviceGetMemoryInfo(handle device, struct memory *memory) {
     if (device->mig_mode) return NO_PERMISSION; /* only its instances answer an ordinary user */
     int64_t used = ledger_used(number(device));
     *memory = (struct memory){.total = device->memory, .free = device->memory - used, .used = used};
+    return SUCCESS;
+}
+
+int nvmlDeviceGetComputeMode(handle device, int *mode) {
+    ENTER();
+    (void)device;
+    *mode = machine->exclusive ? EXCLUSIVE_PROCESS : 0;
     return SUCCESS;
 }
 

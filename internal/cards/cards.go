@@ -1,0 +1,70 @@
+// Package cards lists the machine's GPUs by asking ebbtide-agent, so that the
+// caller loads no NVIDIA library and outlives a driver's crash.
+package cards
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+
+	"ebbtide/internal/guard"
+	"ebbtide/internal/helper"
+	"ebbtide/internal/wire"
+)
+
+// patience allows for a driver that must first wake several idle cards.
+const patience = 30 * time.Second
+
+// List returns the visible cards, which are none if there is no driver.
+func List(ctx context.Context, agent helper.Search) ([]wire.Card, error) {
+	path, err := agent.Find(helper.Agent)
+	if err != nil {
+		return nil, err
+	}
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	command := exec.CommandContext(limited, path, wire.ListArgument)
+	command.Env = agent.Env
+	output, err := ask(limited, command)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case limited.Err() != nil:
+		return nil, fmt.Errorf("the NVIDIA driver has not answered in %v; see whether nvidia-smi does", patience)
+	}
+	var listing wire.Listing
+	// Its own line comes last, after whatever the driver has printed.
+	last := output[bytes.LastIndexByte(bytes.TrimSpace(output), '\n')+1:]
+	switch {
+	case json.Unmarshal(last, &listing) != nil:
+		return nil, fmt.Errorf("%s could not list the GPUs (%w); see whether nvidia-smi can", path, cmp.Or(err, io.ErrUnexpectedEOF))
+	case listing.Version != wire.Version:
+		return nil, wire.ErrVersion
+	case listing.Error != "":
+		return nil, errors.New(listing.Error)
+	}
+	return listing.Cards, nil
+}
+
+// ask gives up on a process that is stuck in the driver, where no signal ends it.
+func ask(ctx context.Context, command *exec.Cmd) ([]byte, error) {
+	var output bytes.Buffer
+	command.Stdout = &output
+	ended := guard.Go(command.Run)
+	select {
+	case err := <-ended:
+		return output.Bytes(), err
+	case <-ctx.Done():
+	}
+	select {
+	case <-ended: //nolint:errcheck // it was killed
+	case <-time.After(time.Second):
+	}
+	return nil, ctx.Err()
+}

@@ -1,0 +1,24 @@
+package wire
+
+// ListArgument makes the agent's program print a Listing, and exit.
+const ListArgument = "devices"
+
+// A Listing is the visible cards, or why the driver could not tell.
+type Listing struct {
+	Version int    `json:"version"`
+	Cards   []Card `json:"cards"`
+	Error   string `json:"error,omitzero"`
+}
+
+// A Card is a whole GPU or a MIG instance.
+type Card struct {
+	Name   string `json:"name"`
+	UUID   string `json:"uuid"`
+	Driver string `json:"driver"`
+	// Memory is zero for a GPU that has none of its own.
+	Memory int64 `json:"memory"`
+	Used   int64 `json:"used"`
+	MIG    bool  `json:"mig"`
+	// Exclusive cards take one process at a time.
+	Exclusive bool `json:"exclusive"`
+}

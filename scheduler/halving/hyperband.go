@@ -1,7 +1,6 @@
 package halving
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -37,6 +36,8 @@ type Outcome struct {
 	Failed bool
 	Loss   float64 // lower is better
 	Saved  bool
+	// Unspent is the epochs that a job which was stopped did not train.
+	Unspent int
 }
 
 // Hyperband hands out the jobs of a plan. While a bracket waits for a rung's
@@ -135,6 +136,7 @@ func (h *Hyperband) Finish(job Job, outcome Outcome) {
 	b := h.running[job]
 	delete(h.running, job)
 	b.pending--
+	h.epochs -= outcome.Unspent
 	if !outcome.Failed {
 		b.ranked = append(b.ranked, finished{job, outcome})
 	}
@@ -142,9 +144,12 @@ func (h *Hyperband) Finish(job Job, outcome Outcome) {
 }
 
 // Interrupt puts a started job back, to run again before any other.
-func (h *Hyperband) Interrupt(job Job) {
-	h.again = append(h.again, job)
-	slices.SortFunc(h.again, func(a, b Job) int { return cmp.Compare(a.Number, b.Number) })
+func (h *Hyperband) Interrupt(job Job) { h.again = withJob(h.again, job) }
+
+// Reopen puts a finished job back. Its bracket has moved on, so it is not promoted.
+func (h *Hyperband) Reopen(job Job) {
+	h.running[job] = &bracket{rungs: Bracket{{1, job.To}}, pending: 1}
+	h.Interrupt(job)
 }
 
 // Exhaust notes that no new configuration is left. Promotions go on.
@@ -259,9 +264,7 @@ func (b *bracket) leaders(rung int) []finished {
 	if rung == len(b.rungs) {
 		return nil
 	}
-	slices.SortFunc(b.ranked, func(x, y finished) int {
-		return cmp.Or(cmp.Compare(x.Loss, y.Loss), cmp.Compare(x.Number, y.Number))
-	})
+	slices.SortFunc(b.ranked, byLoss)
 	b.ranked = b.ranked[:min(len(b.ranked), b.rungs[rung].Trials)]
 	return b.ranked
 }

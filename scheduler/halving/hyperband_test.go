@@ -11,8 +11,15 @@ import (
 	"testing"
 )
 
+type scheduler interface {
+	Next(fresh bool) (Job, bool)
+	Start(Job) error
+	Finish(Job, Outcome)
+	Interrupt(Job)
+}
+
 // simulate runs a schedule with jobs ending in random order, and returns them by number.
-func simulate(t *testing.T, h *Hyperband, workers int, outcome func(Job) Outcome) (jobs []Job) {
+func simulate(t *testing.T, h scheduler, workers int, outcome func(Job) Outcome) (jobs []Job) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(uint64(workers), 0))
 	var running []Job

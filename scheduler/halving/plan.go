@@ -1,5 +1,5 @@
-// Package halving schedules Hyperband (Li et al., JMLR 2018). It is events in,
-// actions out: it has no clock, does no I/O and knows nothing of parameters.
+// Package halving schedules Hyperband (Li et al., JMLR 2018) and ASHA. It is events
+// in, actions out: it has no clock, does no I/O and knows nothing of parameters.
 package halving
 
 import (
@@ -52,6 +52,17 @@ func KerasTuner(minEpochs, maxEpochs, factor int) []Bracket {
 		plan = append(plan, bracket)
 	}
 	return plan
+}
+
+// Epochs is what one run of a plan costs, if each rung continues from the last.
+func Epochs(plan []Bracket) (total float64) {
+	for _, bracket := range plan {
+		from := 0
+		for _, rung := range bracket {
+			total, from = total+float64(rung.Trials)*float64(rung.Epochs-from), rung.Epochs
+		}
+	}
+	return total
 }
 
 // roundedLog is correctly rounded, as Python's logarithm is and Go's, at 3, is

@@ -1,5 +1,5 @@
 // Package sampler chooses configurations from a space that is still being
-// declared, and chooses none twice.
+// declared. Except under [Independent], it chooses none twice.
 //
 // The configurations so far form a tree: a node is the parameter that trials
 // declare next, given the values on the way to it. A new configuration follows
@@ -22,10 +22,15 @@ import (
 // Strategy is the order in which a space is explored.
 type Strategy int
 
-// Grid takes ten points from a range that has no step.
 const (
+	// Random draws among the configurations that are left.
 	Random Strategy = iota
+	// Grid goes in order, and takes ten points from a range that has no step.
 	Grid
+	// Independent draws each configuration with no regard to the others, so it
+	// repeats them and never runs out. It takes the values of grid parameters in
+	// turn, those of the first that is declared changing fastest.
+	Independent
 )
 
 // A Pick is a configuration's value for one parameter of the space.
@@ -54,16 +59,20 @@ type Sampler struct {
 	seed     int64
 	space    *space.Space
 	axes     map[int]space.Param
+	turns    map[int]int64 // what its grid parameters so far have left of a configuration's number
 }
 
 // New returns a sampler over a space, which may grow later.
 func New(strategy Strategy, seed int64, s *space.Space) *Sampler {
-	return &Sampler{tree: newTree(), strategy: strategy, seed: seed, space: s, axes: map[int]space.Param{}}
+	return &Sampler{tree: newTree(), strategy: strategy, seed: seed, space: s, axes: map[int]space.Param{}, turns: map[int]int64{}}
 }
 
 // Propose returns the values that a new configuration must have to differ from
 // all others. It changes nothing: Begin does.
 func (s *Sampler) Propose(config int) ([]Pick, Status) {
+	if s.strategy == Independent {
+		return nil, Found
+	}
 	if s.root.full() {
 		return nil, Exhausted
 	}
@@ -82,6 +91,12 @@ func (s *Sampler) Propose(config int) ([]Pick, Status) {
 // Draw returns a configuration's value for a parameter that it has just
 // declared. It changes nothing: Extend does.
 func (s *Sampler) Draw(config, param int) Pick {
+	if s.strategy == Independent {
+		if axis := s.axis(param); axis.Kind == space.KindGrid {
+			return s.pick(param, s.turn(config)%axis.Size())
+		}
+		return s.draw(config, param, &node{})
+	}
 	at := s.cursors[config].node
 	if at == nil || at.size == 0 || at.param != param || at.full() {
 		at = &node{}
@@ -108,7 +123,21 @@ func (s *Sampler) Locate(param int, value space.Value) Pick {
 }
 
 // Extend notes that a configuration took a pick.
-func (s *Sampler) Extend(config int, pick Pick) { s.extend(config, pick, s.axis(pick.Param).Size()) }
+func (s *Sampler) Extend(config int, pick Pick) {
+	switch axis := s.axis(pick.Param); {
+	case s.strategy != Independent:
+		s.extend(config, pick, axis.Size())
+	case axis.Kind == space.KindGrid:
+		s.turns[config] = s.turn(config) / axis.Size()
+	}
+}
+
+func (s *Sampler) turn(config int) int64 {
+	if turn, has := s.turns[config]; has {
+		return turn
+	}
+	return int64(config)
+}
 
 // Stream returns random numbers that depend on the seed and the label alone.
 func (s *Sampler) Stream(config int, label string) *rand.Rand {

@@ -16,6 +16,8 @@ func (p Param) Size() int64 {
 	switch {
 	case len(p.Values) > 0:
 		return int64(len(p.Values))
+	case p.Kind == KindNormal || p.MultipleOf != 0 && p.Min != p.Max:
+		return 0
 	case p.Step != 0:
 		return int64(p.steps()) + 1
 	case p.Kind == KindInt || p.Min == p.Max:
@@ -58,8 +60,13 @@ func (p Param) At(index int64) Value {
 func (p Param) Quantile(u float64) (Value, int64) {
 	size := p.Size()
 	switch {
+	case p.Kind == KindNormal:
+		const inside = 1 - 0x1p-53 // the quantile at 0 is infinite
+		return Value{p.rounded(p.Mean + p.SD*math.Sqrt2*math.Erfinv(max(2*u-1, -inside)))}, -1
+	case size == 0 && p.Kind == KindInt:
+		return p.number(p.multiple(math.Floor(p.spread(u, p.Max+p.MultipleOf) / p.MultipleOf))), -1
 	case size == 0:
-		return p.number(p.spread(u, p.Max)), -1
+		return p.number(p.rounded(p.spread(u, p.Max))), -1
 	case p.Uniform():
 		index := min(size-1, int64(u*float64(size)))
 		return p.At(index), index
@@ -79,7 +86,9 @@ func (p Param) Nearest(v Value) int64 {
 }
 
 // Uniform reports whether p has a finite number of equally likely values.
-func (p Param) Uniform() bool { return len(p.Values) > 0 || p.Step != 0 || p.Min == p.Max }
+func (p Param) Uniform() bool {
+	return len(p.Values) > 0 || p.Step != 0 || p.Min == p.Max && p.Kind != KindNormal
+}
 
 func (p Param) spread(u, high float64) float64 {
 	switch p.Sampling {

@@ -22,6 +22,9 @@ const (
 	KindChoice  Kind = "choice"
 	KindBoolean Kind = "boolean"
 	KindFixed   Kind = "fixed"
+	KindNormal  Kind = "normal"
+	// KindGrid is a choice whose values the independent sampler takes in turn.
+	KindGrid Kind = "grid"
 )
 
 // Sampling says how a range is spread.
@@ -48,6 +51,12 @@ type Param struct {
 	Max      float64  `json:"max,omitzero"`
 	Step     float64  `json:"step,omitzero"`
 	Sampling Sampling `json:"sampling,omitzero"`
+	// Mean and SD are those of a normal parameter.
+	Mean float64 `json:"mean,omitzero"`
+	SD   float64 `json:"sd,omitzero"`
+	// MultipleOf rounds what is drawn from a range or a normal: an Int down, any
+	// other to the nearest. The parameter counts as continuous, so values may repeat.
+	MultipleOf float64 `json:"multiple_of,omitzero"`
 
 	// Values are those of a choice, or the single one of a fixed parameter.
 	Values  []Value `json:"values,omitempty"`
@@ -104,7 +113,7 @@ func wrap(values []any) []Value {
 // UnmarshalJSON refuses unknown keys, and a step of 0.
 func (p *Param) UnmarshalJSON(text []byte) error {
 	type plain Param
-	if err := strictjson.Decode(text, (*plain)(p), "step"); err != nil {
+	if err := strictjson.Decode(text, (*plain)(p), "step", "multiple_of"); err != nil {
 		var named struct{ Name string }
 		_ = json.Unmarshal(text, &named) // the name only improves the message
 		return invalid.Errorf("parameter %q: %v", named.Name, err)
@@ -123,10 +132,12 @@ func (p Param) Normalize() (Param, error) {
 	switch p.Kind {
 	case KindInt, KindFloat:
 		problem = p.normalizeRange()
-	case KindChoice, KindBoolean, KindFixed:
+	case KindNormal:
+		problem = p.normalizeNormal()
+	case KindChoice, KindBoolean, KindFixed, KindGrid:
 		problem = p.normalizeList()
 	default:
-		problem = fmt.Sprintf("type is %q; use int, float, choice, boolean or fixed", p.Kind)
+		problem = fmt.Sprintf("type is %q; use int, float, normal, choice, grid, boolean or fixed", p.Kind)
 	}
 	if problem != "" {
 		return p, invalid.Errorf("parameter %q: %s", p.Name, problem)
@@ -136,10 +147,14 @@ func (p Param) Normalize() (Param, error) {
 
 func (p *Param) normalizeRange() (problem string) {
 	p.Sampling = cmp.Or(Sampling(strings.ToLower(string(p.Sampling))), Linear)
-	if p.Kind == KindInt && p.Sampling == Linear && p.Step == 0 {
+	if p.MultipleOf != 0 {
+		problem = p.normalizeMultiple()
+	} else if p.Kind == KindInt && p.Sampling == Linear && p.Step == 0 {
 		p.Step = 1
 	}
 	switch {
+	case problem != "":
+		return problem
 	case p.Sampling != Linear && p.Sampling != Log && p.Sampling != ReverseLog:
 		return fmt.Sprintf("sampling is %q; use linear, log or reverse_log", p.Sampling)
 	case len(p.Values) > 0:
@@ -170,6 +185,19 @@ func (p *Param) normalizeRange() (problem string) {
 	return ""
 }
 
+func (p *Param) normalizeNormal() (problem string) {
+	switch {
+	case len(p.Values) > 0 || p.Min != 0 || p.Max != 0 || p.Step != 0 || p.Sampling != "":
+		return "a normal parameter takes a mean and an sd, and no range or values"
+	case !(p.SD > 0 && finite(math.Abs(p.Mean)+10*p.SD)):
+		return fmt.Sprintf("its mean is %v and its sd %v; both must be finite, and sd above zero", p.Mean, p.SD)
+	case p.MultipleOf != 0:
+		problem = p.normalizeMultiple()
+	}
+	p.Default = cmp.Or(p.Default, Value{p.Mean})
+	return problem
+}
+
 func (p *Param) normalizeList() (problem string) {
 	if p.Kind == KindBoolean {
 		p.Values, p.Default = []Value{{true}, {false}}, cmp.Or(p.Default, Value{false})
@@ -195,6 +223,7 @@ func (p *Param) normalizeList() (problem string) {
 // SameValues reports whether two normalized parameters take the same values.
 func (p Param) SameValues(q Param) bool {
 	return p.Kind == q.Kind && p.Min == q.Min && p.Max == q.Max && p.Step == q.Step && p.Sampling == q.Sampling &&
+		p.Mean == q.Mean && p.SD == q.SD && p.MultipleOf == q.MultipleOf &&
 		slices.EqualFunc(p.Values, q.Values, Value.matches)
 }
 
@@ -204,10 +233,16 @@ func (p Param) String() string {
 		return fmt.Sprintf("%s of %v", p.Kind, p.Values)
 	}
 	text := fmt.Sprintf("%s from %v to %v", p.Kind, p.number(p.Min), p.number(p.Max))
+	if p.Kind == KindNormal {
+		text = fmt.Sprintf("normal with mean %v and sd %v", p.Mean, p.SD)
+	}
+	if p.MultipleOf != 0 {
+		text += fmt.Sprintf(", multiples of %v", p.MultipleOf)
+	}
 	if p.Step != 0 {
 		text += fmt.Sprintf(", step %v", p.Step)
 	}
-	if p.Sampling != Linear {
+	if p.Sampling != Linear && p.Sampling != "" {
 		text += ", " + string(p.Sampling)
 	}
 	return text

@@ -19,6 +19,9 @@ func Open(options Options) (*Study, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Scheduler == noScheduler && options.Sampler == independentSampler && options.unlimited() {
+		return nil, invalid.Errorf(`sampler "independent" never runs out; set max_trials, epoch_budget or timeout`)
+	}
 	s := &Study{options: options, opened: time.Now(), running: map[int]*attempt{}}
 	s.limits = options.limits()
 	if err := s.open(); err != nil {
@@ -119,6 +122,9 @@ func (s *Study) resume() error {
 		if err := s.record(event{End: &ended{Number: number, Result: Result{State: Interrupted}}}); err != nil {
 			return err
 		}
+	}
+	if s.options.RerunFailed {
+		return s.rerunFailed()
 	}
 	return nil
 }

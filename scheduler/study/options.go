@@ -9,15 +9,20 @@ import (
 
 	"ebbtide/internal/invalid"
 	"ebbtide/internal/strictjson"
-	"ebbtide/scheduler/halving"
 )
 
 const (
 	largestCount = 1_000_000_000 // of epochs, iterations or a factor: keeps their products within 64 bits
 
-	maximize    = "max"
-	noScheduler = "none"
-	gridSampler = "grid"
+	maximize = "max"
+
+	hyperbandScheduler = "hyperband"
+	ashaScheduler      = "asha"
+	stoppingScheduler  = "asha_stopping"
+	noScheduler        = "none"
+
+	gridSampler        = "grid"
+	independentSampler = "independent"
 )
 
 // Options define a search. A zero field takes its default, or sets no limit.
@@ -26,8 +31,8 @@ type Options struct {
 	MinEpochs int    `json:"min_epochs"` // 1
 	Factor    int    `json:"factor"`     // 3
 	Direction string `json:"direction"`  // "min" or "max"
-	Scheduler string `json:"scheduler"`  // "hyperband" or "none"
-	Sampler   string `json:"sampler"`    // "auto", "random" or "grid"
+	Scheduler string `json:"scheduler"`  // "hyperband", "asha", "asha_stopping" or "none"
+	Sampler   string `json:"sampler"`    // "auto", "random", "grid" or "independent"
 	// KerasTuner follows that library: it has its rung sizes, lets the first of
 	// two declarations of a name stand, and takes over a project in Directory.
 	KerasTuner bool `json:"keras_tuner,omitzero"`
@@ -36,15 +41,18 @@ type Options struct {
 	// Seed is drawn if it is nil, or taken from the study that is resumed.
 	Seed *int64 `json:"seed"`
 
-	// With no limit, Hyperband runs once and "none" exhausts a finite space.
-	// Limits count the trials of earlier runs too, except Timeout.
-	Iterations  int     `json:"iterations,omitzero"`   // runs of Hyperband
+	// With no limit, Hyperband runs once, ASHA spends as many epochs, and "none"
+	// exhausts a finite space. Limits count the trials of earlier runs too, except Timeout.
+	Iterations  int     `json:"iterations,omitzero"`   // runs of Hyperband, or their epochs
 	MaxTrials   int     `json:"max_trials,omitzero"`   // configurations; their promotions finish
 	EpochBudget int     `json:"epoch_budget,omitzero"` // no trial starts that would pass it
 	Timeout     float64 `json:"timeout,omitzero"`      // seconds from Open after which no trial starts
 
 	// Retries is how often a trial that fails runs again.
 	Retries int `json:"retries,omitzero"`
+	// RerunFailed runs again the trials that earlier runs did not complete. It
+	// needs a scheduler that does not promote.
+	RerunFailed bool `json:"rerun_failed,omitzero"`
 	// MaxErrorsInARow stops the search. A value that is not finite, a limit or a
 	// skipped trial is no error. Without it, only a search with no success stops.
 	MaxErrorsInARow int `json:"max_errors_in_a_row,omitzero"`
@@ -70,8 +78,8 @@ func (o Options) normalize() (Options, error) {
 	o.Direction = strings.TrimSuffix(strings.ToLower(o.Direction), "imize")
 	err := cmp.Or(
 		word("direction", &o.Direction, "min", maximize),
-		word("scheduler", &o.Scheduler, "hyperband", noScheduler),
-		word("sampler", &o.Sampler, "auto", "random", gridSampler),
+		word("scheduler", &o.Scheduler, hyperbandScheduler, ashaScheduler, stoppingScheduler, noScheduler),
+		word("sampler", &o.Sampler, "auto", "random", gridSampler, independentSampler),
 		within("max_epochs", o.MaxEpochs, 1, largestCount),
 		within("min_epochs", o.MinEpochs, 1, o.MaxEpochs),
 		within("factor", o.Factor, 2, largestCount),
@@ -89,6 +97,8 @@ func (o Options) normalize() (Options, error) {
 		err = invalid.Errorf("timeout is %v; it must be seconds above zero", o.Timeout)
 	case o.Scheduler == noScheduler && o.Iterations > 0:
 		err = invalid.Errorf(`iterations counts runs of Hyperband; with scheduler "none", use max_trials`)
+	case o.RerunFailed && o.promotes():
+		err = invalid.Errorf("failed trials cannot run again under scheduler %q, whose promotions have passed them by", o.Scheduler)
 	}
 	return o, err
 }
@@ -110,23 +120,6 @@ func within(name string, value, low, high int) error {
 
 func (o Options) unlimited() bool {
 	return o.Iterations == 0 && o.MaxTrials == 0 && o.EpochBudget == 0 && o.Timeout == 0
-}
-
-func (o Options) plan() []halving.Bracket {
-	if o.Scheduler == noScheduler {
-		return []halving.Bracket{{{Trials: 1, Epochs: o.MaxEpochs}}}
-	}
-	if o.KerasTuner {
-		return halving.KerasTuner(o.MinEpochs, o.MaxEpochs, o.Factor)
-	}
-	return halving.Algorithm1(o.MinEpochs, o.MaxEpochs, o.Factor)
-}
-
-func (o Options) limits() halving.Limits {
-	if o.unlimited() && o.Scheduler != noScheduler {
-		return halving.Limits{Iterations: 1}
-	}
-	return halving.Limits{Iterations: o.Iterations, Configs: o.MaxTrials, Epochs: o.EpochBudget}
 }
 
 // identity is what a resumed study must share with its first run.

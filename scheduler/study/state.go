@@ -26,6 +26,7 @@ type event struct {
 	End       *ended       `json:"end,omitempty"`
 	Exhausted bool         `json:"exhausted,omitzero"`
 	GaveUp    bool         `json:"gave_up,omitzero"`
+	Rerun     *int         `json:"rerun,omitempty"`
 	// The rest arise only under Options.KerasTuner.
 	Varies    *int         `json:"varies,omitempty"`
 	Skip      *halving.Job `json:"skip,omitempty"`
@@ -56,6 +57,8 @@ type ended struct {
 	Result
 	History []Number `json:"history,omitempty"`
 	Saved   bool     `json:"saved,omitzero"`
+	// Stopped means that the scheduler ended the trial at its last report.
+	Stopped bool `json:"stopped,omitzero"`
 	// Early means that the trial failed before it reached its declarations.
 	Early bool `json:"early,omitzero"`
 	// Retry means that the trial failed, and is Interrupted so as to run again.
@@ -81,7 +84,8 @@ type state struct {
 	identity Options
 	space    space.Space
 	sampler  *sampler.Sampler
-	schedule *halving.Hyperband
+	schedule schedule
+	stopping *halving.Stopping // nil unless that is the scheduler
 	configs  []config
 	unended  map[int]started
 	records  map[int]Record
@@ -90,6 +94,7 @@ type state struct {
 	failed   int
 
 	retries     map[int]int
+	failedJobs  map[int]halving.Job
 	checkpoints map[int]*Record // that may still be on disk
 	varying     map[int]bool    // parameters with several declarations
 	gaveUp      bool            // with no trial completed
@@ -138,6 +143,8 @@ func (s *state) apply(e event) error {
 		s.schedule.Exhaust()
 	case e.GaveUp:
 		s.gaveUp = true
+	case e.Rerun != nil:
+		return s.rerun(*e.Rerun)
 	case e.Varies != nil:
 		s.varying[*e.Varies] = true
 	case e.Skip != nil:
@@ -159,12 +166,18 @@ func (s *state) begin(options Options) (err error) {
 	}
 	s.identity = options.identity()
 	strategy := sampler.Random
-	if s.identity.Sampler == gridSampler {
+	switch s.identity.Sampler {
+	case gridSampler:
 		strategy = sampler.Grid
+	case independentSampler:
+		strategy = sampler.Independent
 	}
 	s.sampler = sampler.New(strategy, *options.Seed, &s.space)
-	s.schedule = halving.NewHyperband(s.identity.plan(), s.limits)
-	s.unended, s.records = map[int]started{}, map[int]Record{}
+	s.schedule = s.identity.schedule(s.limits)
+	if s.identity.Scheduler == stoppingScheduler {
+		s.stopping = halving.NewStopping(options.MinEpochs, options.MaxEpochs, options.Factor)
+	}
+	s.unended, s.records, s.failedJobs = map[int]started{}, map[int]Record{}, map[int]halving.Job{}
 	s.retries, s.checkpoints, s.varying = map[int]int{}, map[int]*Record{}, map[int]bool{}
 	return nil
 }
@@ -204,7 +217,11 @@ func (s *state) end(e ended) error {
 	}
 	delete(s.unended, e.Number)
 	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History, e.Saved}
+	if e.Stopped {
+		record.EndEpoch = len(e.History)
+	}
 	s.records[e.Number] = record
+	s.settleRungs(e)
 	if e.Retry {
 		s.retries[e.Number]++
 	}
@@ -221,9 +238,11 @@ func (s *state) end(e ended) error {
 	} else {
 		s.sampler.Settle(start.Config)
 	}
-	outcome := halving.Outcome{Failed: e.State != Completed, Saved: e.Saved}
+	outcome := halving.Outcome{Failed: e.State != Completed, Saved: e.Saved, Unspent: start.To - record.EndEpoch}
 	if outcome.Failed {
-		s.failed++
+		if s.failed++; !e.Skipped {
+			s.failedJobs[e.Number] = start.Job
+		}
 	} else {
 		outcome.Loss = s.loss(&record)
 		if s.best == nil || s.rank(&record, s.best) < 0 {
@@ -234,11 +253,25 @@ func (s *state) end(e ended) error {
 	return nil
 }
 
-func (s *state) loss(r *Record) float64 {
-	if s.identity.Direction == maximize {
-		return -float64(*r.Value)
+// settleRungs makes what a trial left at the stopping rule's rungs follow from the journal alone.
+func (s *state) settleRungs(e ended) {
+	if s.stopping == nil {
+		return
 	}
-	return float64(*r.Value)
+	if s.stopping.Forget(e.Number); e.State != Interrupted {
+		for i, value := range e.History {
+			s.stopping.Observe(e.Number, i+1, s.asLoss(value))
+		}
+	}
+}
+
+func (s *state) loss(r *Record) float64 { return s.asLoss(*r.Value) }
+
+func (s *state) asLoss(value Number) float64 {
+	if s.identity.Direction == maximize {
+		return -float64(value)
+	}
+	return float64(value)
 }
 
 // rank puts the highest rung first, then the best value.
@@ -254,6 +287,7 @@ func (s *state) trial(e started) Trial {
 	trial := Trial{
 		Number: e.Number, ConfigID: e.Config, EndEpoch: e.To,
 		Rung: e.Rung, LastRung: s.schedule.LastRung(e.Job), Parent: e.Parent, bracket: e.Bracket,
+		MayStop:    s.stopping != nil,
 		Seed:       stream.Uint32(),
 		Directory:  s.directory.ofConfig(e.Config, "files"),
 		Checkpoint: s.directory.checkpoint(e.Config, e.Number),

@@ -17,6 +17,9 @@ import (
 var (
 	// ErrDone is Ask's answer once the search has ended.
 	ErrDone = errors.New("the search has ended")
+	// ErrOutranked is Report's answer when a trial should stop and be told. Only
+	// the scheduler "asha_stopping" gives it. It matches ErrDone.
+	ErrOutranked = fmt.Errorf("the trial has fallen behind the others%.0w", ErrDone)
 	// ErrPending is Ask's answer while the next trial depends on running ones.
 	ErrPending = errors.New("the next trial depends on trials that are still running; tell their results first")
 	// ErrAllFailed ends a search in which trials only fail. It wraps their last error.
@@ -48,9 +51,10 @@ type Study struct {
 // An attempt is what is known of a running trial but not yet journalled.
 type attempt struct {
 	Trial
-	began    time.Time
-	history  []Number
-	declared map[string]bool
+	began     time.Time
+	history   []Number
+	declared  map[string]bool
+	outranked bool // at its last report
 }
 
 // Ask starts the next trial. It never blocks: see ErrPending and ErrDone.
@@ -65,7 +69,7 @@ func (s *Study) Ask() (Trial, error) { return s.ask(false) }
 // after the next Declare, Report or Tell.
 func (s *Study) AskReproducibly() (Trial, error) { return s.ask(true) }
 
-// Report adds a value to a running trial's history.
+// Report adds a value to a running trial's history. See ErrOutranked.
 func (s *Study) Report(number int, value float64) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -78,6 +82,10 @@ func (s *Study) Report(number int, value float64) error {
 	}
 	trial.history = append(trial.history, Number(value))
 	s.sampler.Settle(trial.ConfigID)
+	trial.outranked = s.stopping != nil && s.stopping.Observe(number, len(trial.history), s.asLoss(Number(value)))
+	if trial.outranked {
+		return ErrOutranked
+	}
 	return nil
 }
 

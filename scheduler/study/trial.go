@@ -24,6 +24,9 @@ type Trial struct {
 	StartEpoch int    `json:"start_epoch"`
 	EndEpoch   int    `json:"end_epoch"`
 	Seed       uint32 `json:"seed"`
+	// MayStop means that Report may end the trial early, with ErrOutranked. Its
+	// record's EndEpoch is then the number of its reports.
+	MayStop bool `json:"may_stop,omitzero"`
 
 	// Directory is for the configuration's own files, and lasts across its rungs.
 	Directory string `json:"directory"`

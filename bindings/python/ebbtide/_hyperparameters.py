@@ -34,10 +34,12 @@ class HyperParameters:
         default: int | None = None,
         parent_name: str | None = None,
         parent_values: Any = None,
+        *,
+        multiple_of: int | None = None,
     ) -> Any:
         """A whole number, with both bounds included. Under "log" and "reverse_log" sampling, `step` is a ratio."""
         fields = {"min": min_value, "max": max_value, "step": step, "sampling": sampling, "default": default}
-        return self._value(name, "int", fields, parent_name, parent_values)
+        return self._value(name, "int", fields | {"multiple_of": multiple_of}, parent_name, parent_values)
 
     def Float(
         self,
@@ -49,10 +51,20 @@ class HyperParameters:
         default: float | None = None,
         parent_name: str | None = None,
         parent_values: Any = None,
+        *,
+        multiple_of: float | None = None,
     ) -> Any:
         """A real number, with both bounds included. Under "log" and "reverse_log" sampling, `step` is a ratio."""
         fields = {"min": min_value, "max": max_value, "step": step, "sampling": sampling, "default": default}
-        return self._value(name, "float", fields, parent_name, parent_values)
+        return self._value(name, "float", fields | {"multiple_of": multiple_of}, parent_name, parent_values)
+
+    def Normal(self, name: str, mean: float = 0.0, sd: float = 1.0, *, multiple_of: float | None = None) -> Any:
+        """A real number from a normal distribution."""
+        return self._value(name, "normal", {"mean": mean, "sd": sd, "multiple_of": multiple_of}, None, None)
+
+    def Grid(self, name: str, values: Iterable[Scalar]) -> Any:
+        """A choice whose values the sampler "independent" takes in turn, instead of drawing them."""
+        return self._value(name, "grid", {"values": _choices(name, values)}, None, None)
 
     def Choice(
         self,
@@ -64,18 +76,7 @@ class HyperParameters:
         parent_values: Any = None,
     ) -> Any:
         """One of some numbers, strings or booleans."""
-        if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-            raise TypeError(f'parameter "{name}": values is {values!r}; it must be a list')
-        choices = [_json.plain(value) for value in values]
-        for value in choices:
-            if not isinstance(value, Scalar):
-                raise TypeError(
-                    f'parameter "{name}": {value!r} is not a number, text or a boolean; '
-                    "choose among names, and look the object up by its name"
-                )
-        if isinstance(values, set | frozenset):
-            choices.sort(key=repr)  # a set's order differs between runs
-        fields = {"values": choices, "ordered": ordered, "default": default}
+        fields = {"values": _choices(name, values), "ordered": ordered, "default": default}
         return self._value(name, "choice", fields, parent_name, parent_values)
 
     def Boolean(
@@ -149,3 +150,18 @@ class HyperParameters:
         if (value := self._answers[text]) is not None:
             self.values[name] = value
         return value
+
+
+def _choices(name: str, values: Iterable[Scalar]) -> list[Scalar]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f'parameter "{name}": values is {values!r}; it must be a list')
+    choices = [_json.plain(value) for value in values]
+    for value in choices:
+        if not isinstance(value, Scalar):
+            raise TypeError(
+                f'parameter "{name}": {value!r} is not a number, text or a boolean; '
+                "choose among names, and look the object up by its name"
+            )
+    if isinstance(values, set | frozenset):
+        choices.sort(key=repr)  # a set's order differs between runs
+    return choices

@@ -36,6 +36,7 @@ class Study(Results):
         seed: int | None = None,
         retries: int = 0,
         keep_checkpoints: int | str = 5,
+        rerun_failed: bool = False,
     ) -> None:
         self._open({name: value for name, value in locals().items() if name not in ("self", "__class__")})
 
@@ -150,5 +151,5 @@ class _Link:
         )
         return value
 
-    def report(self, value: float) -> None:
-        _calls.call("study_report", self.study._handle(), self._number, value)
+    def report(self, value: float) -> bool:
+        return _calls.call("study_report", self.study._handle(), self._number, value) == _abi.DONE

@@ -31,7 +31,8 @@ class Link(Protocol):
 
     def declare(self, declaration: str) -> Scalar | None: ...
 
-    def report(self, value: float) -> None: ...
+    def report(self, value: float) -> bool | None:
+        """True if the trial should stop."""
 
 
 class Trial:
@@ -51,6 +52,7 @@ class Trial:
         self._resume_from: str = assignment["resume_from"]
         self._link = link
         self._assignment = assignment
+        self._outranked = False
         self._details: Any = None  # JSON to keep with the result
 
     def epochs(self) -> range:
@@ -59,7 +61,11 @@ class Trial:
 
     def report(self, value: float) -> None:
         """Adds a value to the trial's history. The last one is its result, unless the function returns another."""
-        self._link.report(as_number(value, "the value given to report"))
+        self._outranked = bool(self._link.report(as_number(value, "the value given to report")))
+
+    def should_stop(self) -> bool:
+        """Whether the last report fell behind the other trials'. Only the scheduler "asha_stopping" ever says so."""
+        return self._outranked
 
     def save(self, state: Any) -> None:
         """Pickles what the next rung, or `best_trial.load()`, should get."""

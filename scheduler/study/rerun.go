@@ -1,0 +1,36 @@
+package study
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"ebbtide/scheduler/halving"
+)
+
+// rerunFailed puts back every trial that did not complete, unless it was skipped.
+func (s *Study) rerunFailed() error {
+	for _, number := range slices.Sorted(maps.Keys(s.failedJobs)) {
+		if err := s.record(event{Rerun: &number}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *state) rerun(number int) error {
+	job, failed := s.failedJobs[number]
+	schedule, isHyperband := s.schedule.(*halving.Hyperband)
+	if !failed || !isHyperband {
+		return fmt.Errorf("trial %d cannot run again", number)
+	}
+	schedule.Reopen(job)
+	delete(s.failedJobs, number)
+	record := s.records[number]
+	record.State = Interrupted
+	s.records[number], s.finished, s.failed = record, s.finished-1, s.failed-1
+	if s.stopping != nil {
+		s.stopping.Forget(number)
+	}
+	return nil
+}

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -51,7 +52,9 @@ func (c *conversation) hear(line string) (reply string, kill bool) {
 			reply = refusal(err)
 		}
 	case m.Report != nil:
-		err = c.study.Report(c.Number, float64(*m.Report))
+		if err = c.study.Report(c.Number, float64(*m.Report)); c.MayStop {
+			reply = encode(map[string]bool{"stop": errors.Is(err, study.ErrOutranked)})
+		}
 	case m.Finish != nil:
 		f := m.Finish
 		c.conclude(study.Result{Value: f.Value, Error: f.Error, Skipped: f.Skipped, Fatal: f.Fatal, Details: f.Details})

@@ -37,6 +37,7 @@ def search(
     show_output: bool = False,
     retries: int = 0,
     keep_checkpoints: int | str = 5,
+    rerun_failed: bool = False,
 ) -> Results:
     """Tunes `train(trial)`, running each trial in a process of its own, and returns the study.
 
@@ -46,9 +47,11 @@ def search(
         min_epochs: No rung is shorter.
         factor: Each rung keeps one in `factor` configurations, and trains `factor` times as long.
         direction: "min" or "max".
-        scheduler: "hyperband", or "none" to train every configuration for `max_epochs`.
-        sampler: "auto", "random" or "grid".
-        iterations: Runs of Hyperband. With no limit given it runs once, and "none" exhausts a finite space.
+        scheduler: "hyperband"; "asha", under which no worker waits; "asha_stopping", for training that cannot
+            pause and asks `trial.should_stop()`; or "none" to train every configuration for `max_epochs`.
+        sampler: "auto", "random", "grid", or "independent", which may repeat a configuration.
+        iterations: Runs of Hyperband, or under ASHA their epochs. With no limit given it is 1, and "none" exhausts
+            a finite space.
         max_trials: Configurations to try. Their promotions finish.
         epoch_budget: No trial starts that would take the total of epochs past this.
         timeout: Seconds after which no trial starts. Running ones finish.
@@ -63,6 +66,7 @@ def search(
         show_output: Copy what trials print from their logs to here.
         retries: How often a trial that fails runs again.
         keep_checkpoints: How many of the best stay on disk, or "all". Those that may be promoted stay too.
+        rerun_failed: Run again the trials that earlier calls did not complete, if the scheduler does not promote.
 
     If the search ends in an exception, Ctrl-C included, the exception's `study` has the trials so far.
     """
@@ -91,6 +95,7 @@ def search(
             seed=seed,
             retries=retries,
             keep_checkpoints=keep_checkpoints,
+            rerun_failed=rerun_failed,
         ) as study,
     ):
         try:

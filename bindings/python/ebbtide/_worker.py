@@ -28,6 +28,7 @@ class _Channel:
         self._lines = self._socket.makefile("rb")
         self._lock = threading.RLock()
         self.owner = os.getpid()
+        self.may_stop = False  # each report then has an answer
 
     def receive(self) -> Any:
         return json.loads(self._lines.readline())
@@ -47,8 +48,10 @@ class _Channel:
         value: Scalar | None = reply["value"]
         return value
 
-    def report(self, value: float) -> None:
-        self.send(json.dumps({"report": _json.number(value)}))
+    def report(self, value: float) -> bool:
+        with self._lock:
+            self.send(json.dumps({"report": _json.number(value)}))
+            return self.may_stop and bool(self.receive()["stop"])
 
 
 def main() -> NoReturn:
@@ -60,6 +63,7 @@ def run(header: _payload.Header) -> NoReturn:
     sys.argv = header.argv
     channel = _Channel()
     assignment = channel.receive()
+    channel.may_stop = assignment.get("may_stop", False)
     trial = _trial.Trial(assignment, channel)
     outcome: dict[str, Any]
     try:

@@ -1,27 +1,61 @@
-"""Hyperband search and Lasso fitting that give their memory back on every iteration."""
+"""Hyperband search and GLM fitting that give their memory back on every iteration."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._fitting.cross_validated import ElasticNetCV, LassoCV
+    from ._fitting.glm import GLM, GLMCV, GLMPath, glm_path
+    from ._fitting.least_squares import ElasticNet, Lasso, LinearRegression, Ridge
+    from ._fitting.logistic import LogisticRegression
+    from ._fitting.paths import enet_path, lasso_path
     from ._hyperparameters import HyperParameters
-    from ._linear import ElasticNet, Lasso, Ridge
     from ._memory import memory
     from ._results import load_study
     from ._search import search
     from ._study import Study
     from ._trial import Trial
 
-__all__ = ["ElasticNet", "HyperParameters", "Lasso", "Ridge", "Study", "Trial", "load_study", "memory", "search"]
+__all__ = [
+    "GLM",
+    "GLMCV",
+    "ElasticNet",
+    "ElasticNetCV",
+    "GLMPath",
+    "HyperParameters",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "LogisticRegression",
+    "Ridge",
+    "Study",
+    "Trial",
+    "enet_path",
+    "glm_path",
+    "lasso_path",
+    "load_study",
+    "memory",
+    "search",
+]
 
 # Each is imported on first use, so that a trial never pays for scikit-learn or the library.
 _HOMES = {
-    "ElasticNet": "_linear",
+    "GLM": "_fitting.glm",
+    "GLMCV": "_fitting.glm",
+    "ElasticNet": "_fitting.least_squares",
+    "ElasticNetCV": "_fitting.cross_validated",
+    "GLMPath": "_fitting.glm",
     "HyperParameters": "_hyperparameters",
-    "Lasso": "_linear",
-    "Ridge": "_linear",
+    "Lasso": "_fitting.least_squares",
+    "LassoCV": "_fitting.cross_validated",
+    "LinearRegression": "_fitting.least_squares",
+    "LogisticRegression": "_fitting.logistic",
+    "Ridge": "_fitting.least_squares",
     "Study": "_study",
     "Trial": "_trial",
+    "enet_path": "_fitting.paths",
+    "glm_path": "_fitting.glm",
+    "lasso_path": "_fitting.paths",
     "load_study": "_results",
     "memory": "_memory",
     "search": "_search",

@@ -9,11 +9,21 @@ VERSION = 1
 OK, PENDING, DONE = 0, 1, 2
 INVALID_ARGUMENT, BUFFER_TOO_SMALL, OUT_OF_MEMORY, SYSTEM_ERROR = 3, 5, 6, 12
 FLOAT64, FLOAT32 = 0, 1
-ROW_MAJOR, COL_MAJOR = 0, 1
+INT32, INT64 = 0, 1
+ROW_MAJOR, COL_MAJOR, CSR, CSC, ROW_READER = range(5)
+GAUSSIAN, BINOMIAL, MULTINOMIAL, POISSON, GAMMA, TWEEDIE, NEGATIVE_BINOMIAL = range(7)
+LINK_AUTO, LINK_IDENTITY, LINK_LOG, LINK_INVERSE, LINK_LOGIT, LINK_PROBIT = range(6)
+STOP_SCIKIT_LEARN, STOP_RELATIVE = 0, 1
+COEF, INTERCEPTS, ALPHAS, STD_ERRORS, P_VALUES, SINGULAR_VALUES, CV_ALPHAS, CV_SCORES = range(8)
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
+
+
+def _arrays(names: str) -> list[tuple[str, Any]]:
+    """The pointers, and then their lengths."""
+    return _fields(c_void_p, names) + [(f"{name}_len", c_size_t) for name in names.split()]
 
 
 class Handle(ctypes.Structure):
@@ -24,32 +34,74 @@ class Ledger(ctypes.Structure):
     _fields_ = _fields(c_int64, "live_bytes peak_bytes live_handles rss")
 
 
-class Problem(ctypes.Structure):
+class Borrower(ctypes.Structure):
+    def borrow(self, name: str, values: Any) -> None:
+        """Points a field and its length at a contiguous array, which then lives as long as this struct."""
+        if values is not None:
+            vars(self)[f"_{name}"] = values
+            setattr(self, name, values.ctypes.data)
+            setattr(self, f"{name}_len", values.size)
+
+
+RowReader = ctypes.CFUNCTYPE(c_int32, c_void_p, c_size_t, c_size_t, c_void_p)
+
+
+class Problem(Borrower):
     _fields_ = (
         ("size", c_size_t),
-        ("x", c_void_p),
-        *_fields(c_size_t, "x_len rows cols stride"),
+        *_arrays("x"),
+        *_fields(c_size_t, "rows cols stride"),
         *_fields(c_int32, "x_type x_order"),
-        ("y", c_void_p),
-        *_fields(c_size_t, "y_len targets"),
-        ("weights", c_void_p),
-        ("weights_len", c_size_t),
+        *_arrays("y"),
+        ("targets", c_size_t),
+        *_arrays("weights"),
+        *_arrays("offset"),
+        *_arrays("indices starts"),
+        ("index_type", c_int64),
+        ("read_rows", RowReader),
+        ("read_context", c_void_p),
     )
 
 
-class FitOptions(ctypes.Structure):
+class FitOptions(Borrower):
     _fields_ = (
         ("size", c_size_t),
-        *_fields(c_double, "alpha l1_ratio tol"),
-        *_fields(c_int64, "max_iter threads"),
-        *_fields(c_int32, "fit_intercept positive"),
-        ("start", c_void_p),
-        ("start_len", c_size_t),
+        *_fields(c_double, "alpha l1_ratio tol power theta"),
+        *_fields(c_int64, "max_iter threads memory_limit"),
+        *_fields(c_int32, "family link stopping fit_intercept standardize inference"),
+        ("singular_values", c_int64),
+        *_arrays("penalty_factor lower upper"),
+        *_arrays("start start_intercepts"),
+    )
+
+
+class Split(Borrower):
+    _fields_ = _arrays("train test")
+
+
+class Grid(Borrower):
+    _fields_ = (
+        ("size", c_size_t),
+        *_arrays("alphas"),
+        ("alpha_count", c_size_t),
+        ("alpha_ratio", c_double),
+        *_arrays("l1_ratios"),
+        ("splits", POINTER(Split)),
+        *_fields(c_size_t, "splits_len folds"),
+        ("one_standard_error", c_int64),
     )
 
 
 class FitResult(ctypes.Structure):
-    _fields_ = _fields(c_double, "intercept gap") + _fields(c_int64, "iterations converged")
+    _fields_ = (
+        *_fields(c_double, "intercept alpha l1_ratio theta gap kkt deviance"),
+        *_fields(c_int64, "iterations converged separable unconverged rank"),
+        *_fields(c_double, "null_deviance dispersion log_likelihood aic residual_df"),
+    )
+
+
+class Coefficients(Borrower):
+    _fields_ = _arrays("coef intercepts")
 
 
 class Trial(ctypes.Structure):
@@ -64,6 +116,7 @@ class Progress(ctypes.Structure):
 
 
 _TEXT = (c_char_p, c_size_t, POINTER(c_size_t))
+_FIT = (POINTER(Problem), POINTER(FitOptions))
 
 # The arguments of each fallible function, less its prefix and its error.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -71,9 +124,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_wait": (Handle, c_double),
     "job_free": (POINTER(Handle),),
     "job_model": (Handle, POINTER(Handle)),
-    "fit_start": (POINTER(Problem), POINTER(FitOptions), POINTER(Handle)),
-    "model_coef": (Handle, c_void_p, c_size_t),
-    "model_result": (Handle, c_size_t, POINTER(FitResult), c_size_t),
+    "fit_start": (*_FIT, POINTER(Handle)),
+    "path_start": (*_FIT, POINTER(Grid), POINTER(Handle)),
+    "cv_start": (*_FIT, POINTER(Grid), POINTER(Handle)),
+    "predict": (*_FIT, POINTER(Coefficients), c_void_p, c_size_t),
+    "deviance": (*_FIT, POINTER(Coefficients), POINTER(c_double)),
+    "model_len": (Handle, c_int32, POINTER(c_size_t)),
+    "model_copy": (Handle, c_int32, c_void_p, c_size_t),
+    "model_result": (Handle, c_size_t, c_void_p, c_size_t),
     "model_free": (POINTER(Handle),),
     "study_open": (c_char_p, POINTER(Handle)),
     "study_ask": (Handle, POINTER(Trial), c_size_t),
@@ -91,6 +149,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "private_check_run": (c_char_p,),
     "private_normalize": (c_char_p, *_TEXT),
     "private_check_room": (c_int64,),
+    "private_size": (c_char_p, POINTER(c_int64)),
 }
 
 

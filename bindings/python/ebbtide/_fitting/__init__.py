@@ -1,0 +1,1 @@
+"""The estimators. They convert arguments and name results; the library does the fitting."""

@@ -1,0 +1,113 @@
+"""Arguments as the library's options. Types are checked here, and values there."""
+
+import ctypes
+import json
+import numbers
+import os
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _abi, _calls, _json
+
+Array = NDArray[Any]
+
+_LARGEST = 2**63 - 1  # ctypes would wrap a larger integer in silence
+_ZERO = np.zeros(1)
+
+
+def options(
+    *,
+    device: Any,
+    n_jobs: Any,
+    memory_limit: Any,
+    alpha: Any = 0.0,
+    l1_ratio: Any = 1.0,
+    tol: Any = 1e-4,
+    max_iter: Any = 1000,
+    fit_intercept: Any = True,
+    positive: Any = False,
+) -> _abi.FitOptions:
+    """Least squares, with scikit-learn's meaning of tol."""
+    word("device", device, ("auto", "cpu"))
+    result = _abi.FitOptions(
+        ctypes.sizeof(_abi.FitOptions),
+        alpha=number("alpha", alpha),
+        l1_ratio=number("l1_ratio", l1_ratio),
+        tol=number("tol", tol),
+        power=1.5,
+        max_iter=whole("max_iter", max_iter),
+        threads=_threads(n_jobs),
+        memory_limit=_bytes(memory_limit),
+        fit_intercept=boolean("fit_intercept", fit_intercept),
+    )
+    if boolean("positive", positive):
+        result.borrow("lower", _ZERO)
+    return result
+
+
+def boolean(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"{name} is {value!r}; it must be True or False")
+    return bool(value)
+
+
+def number(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise ValueError(f"{name} is {value!r}; it must be a number")
+    return float(value)
+
+
+def whole(name: str, value: Any) -> int:
+    if not isinstance(value, numbers.Integral):
+        raise ValueError(f"{name} is {value!r}; it must be a whole number")
+    return max(-_LARGEST, min(int(value), _LARGEST))
+
+
+def word(name: str, value: Any, words: Collection[str]) -> str:
+    if not isinstance(value, str) or value.lower() not in words:
+        raise ValueError(f"{name} is {value!r}; use one of: {', '.join(words)}")
+    return value.lower()
+
+
+def vector(name: str, value: Any) -> Array:
+    """A number, or a list of them that is not empty."""
+    values = np.asarray(value)
+    if values.dtype.kind not in "biuf" or values.ndim > 1 or values.size == 0:
+        raise ValueError(f"{name} is {value!r}; it must be a number or a list of numbers")
+    return doubles(values.ravel())
+
+
+def doubles(values: Any) -> Array:
+    return laid_out(values, np.float64)
+
+
+def laid_out(values: Any, dtype: Any) -> Array:
+    """The values as C reads them, copied only if need be."""
+    array = np.asarray(values, dtype, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
+def _threads(n_jobs: Any) -> int:
+    """0 is every core."""
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+        return min(int(limit), _LARGEST) if limit.isdecimal() else 0
+    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs is {n_jobs!r}; use a number of threads, -1 for every core, or None")
+    count = int(n_jobs)
+    return min(count, _LARGEST) if count > 0 else max(1, len(os.sched_getaffinity(0)) + 1 + count)
+
+
+def _bytes(memory_limit: Any) -> int:
+    """0 is no limit."""
+    if memory_limit is None:
+        return 0
+    size = ctypes.c_int64()
+    try:
+        _calls.call("private_size", json.dumps(_json.plain(memory_limit), default=repr).encode(), size)
+    except ValueError as error:
+        raise ValueError(f"memory_limit: {error}") from None
+    return size.value

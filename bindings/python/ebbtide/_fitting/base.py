@@ -1,0 +1,87 @@
+"""What every estimator shares.
+
+The estimators are dataclasses only for their constructors, which must store each argument untouched.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
+
+from .. import _abi
+from . import arguments, native
+from .arguments import Array
+from .matrix import Matrix, as_matrix
+
+_Named = TypeVar("_Named")
+
+
+def public(definition: _Named) -> _Named:
+    """Makes pickles name the public path, so that they outlast a change of these modules."""
+    definition.__module__ = "ebbtide"
+    return definition
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Estimator(BaseEstimator):
+    fit_intercept: bool = True
+    device: str = "auto"
+    n_jobs: int | None = None
+    memory_limit: int | str | None = None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _options(self, **settings: Any) -> _abi.FitOptions:
+        shared = {"device": self.device, "n_jobs": self.n_jobs, "memory_limit": self.memory_limit}
+        return arguments.options(fit_intercept=self.fit_intercept, **shared, **settings)
+
+    def _keep(self, X: Any, matrix: Matrix, **fitted: Any) -> None:
+        """Replaces the last fit. It runs last, so that a fit that fails leaves the estimator as it was."""
+        if matrix.names is None and matrix.values is X:
+            fitted["n_features_in_"] = matrix.shape[1]
+        else:
+            validate_data(self, X, skip_check_array=True)
+            seen = ("n_features_in_", "feature_names_in_")
+            fitted |= {name: value for name, value in vars(self).items() if name in seen}
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        for name, value in fitted.items():
+            setattr(self, name, value)
+
+    def _checked(self, X: Any, convert: Callable[[], Matrix]) -> Matrix:
+        """Converts new rows, and checks that their columns are those of the fit."""
+        if hasattr(X, "columns"):  # a wrong name explains more than what is in the wrong column
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return convert()
+        matrix = convert()
+        if matrix.shape[1] != getattr(self, "n_features_in_", None) or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)  # slow, and otherwise has nothing to say
+        return matrix
+
+    def _linear_predictor(self, X: ArrayLike) -> Array:
+        """`X @ coef_.T + intercept_`."""
+        check_is_fitted(self)
+        options = self._options()
+        matrix = self._checked(X, lambda: as_matrix(X, limited=options.memory_limit > 0))
+        coef = self.coef_.toarray() if issparse(self.coef_) else np.asarray(self.coef_)
+        rows = np.atleast_2d(coef)
+        intercepts = np.broadcast_to(self.intercept_, len(rows))
+        if len(rows) > 1 and matrix.values is not None:  # one product beats a pass for each row
+            assert_all_finite(matrix.values, input_name="X")
+            result = matrix.values @ rows.T + intercepts
+        else:
+            data = native.Data(matrix)
+            result = np.stack([native.predict(data, options, *fit) for fit in zip(rows, intercepts, strict=True)], 1)
+        dtype = np.result_type(matrix.dtype, coef.dtype)
+        return np.asarray(result[:, 0] if coef.ndim == 1 else result, dtype)

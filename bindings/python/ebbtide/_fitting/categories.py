@@ -1,0 +1,125 @@
+"""Expands a frame's categorical columns into one column for each level."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from . import arguments
+from .arguments import Array
+from .frames import Frame, as_frame
+from .matrix import Matrix, as_matrix
+
+Encoding = dict[int, tuple[list[Any], int]]
+"""By position in the frame: the levels, and how many of the first (0 or 1) get no column. Plain, for pickles."""
+
+_MANY_LEVELS = 32
+
+
+def learn(X: Any, *, full_rank: bool, intercept: bool, limited: bool) -> tuple[Matrix, Encoding]:
+    frame = as_frame(X)
+    if frame is None or not (columns := frame.categorical()):
+        return as_matrix(X, limited=limited), {}
+    encoding: Encoding = {}
+    codes = {}
+    for column in columns:
+        codes[column], levels, declared = _levels(frame, column)
+        if full_rank and declared:  # only a penalty determines the coefficient of a level with no rows
+            used = np.bincount(codes[column], minlength=len(levels)) > 0
+            codes[column] = (np.cumsum(used) - 1)[codes[column]]
+            levels = [level for level, keep in zip(levels, used, strict=True) if keep]
+        # With no intercept, the first column's levels stand in for it.
+        encoding[column] = levels, int(full_rank and bool(levels) and (intercept or column != columns[0]))
+    return _expand(frame, encoding, codes, limited), encoding
+
+
+def apply(X: Any, encoding: Encoding, *, limited: bool) -> Matrix:
+    if not encoding:
+        return as_matrix(X, limited=limited)
+    frame = as_frame(X)
+    if frame is None:
+        raise ValueError("the model was fitted to a frame with categorical columns, so X must be a frame too")
+    codes = {}
+    for column, (known, _) in encoding.items():
+        found, levels, _ = _levels(frame, column)
+        positions = {level: position for position, level in enumerate(known)}
+        codes[column] = np.array([positions.get(level, -1) for level in levels], dtype=np.int32)[found]
+        if (unseen := np.flatnonzero(codes[column] < 0)).size:
+            raise ValueError(
+                f'X[{unseen[0]}, {column}] is {levels[found[unseen[0]]]!r} (column "{frame.names[column]}"), '
+                "a level that the fit did not see"
+            )
+    return _expand(frame, encoding, codes, limited)
+
+
+def names(columns: list[str], encoding: Encoding) -> list[str]:
+    """Of the expanded columns, as in `region[north]`."""
+    expanded = []
+    for column, name in enumerate(columns):
+        if column in encoding:
+            levels, dropped = encoding[column]
+            expanded += [f"{name}[{level}]" for level in levels[dropped:]]
+        else:
+            expanded.append(name)
+    return expanded
+
+
+def per_column(name: str, value: Any, X: Matrix) -> Array | None:
+    """Takes one value, one for each of the frame's columns, or one for each expanded column."""
+    if value is None:
+        return None
+    values = arguments.vector(name, value)
+    if len(values) in (1, X.shape[1]):
+        return values
+    if X.origins is None or X.names is None:
+        raise ValueError(f"{name} has {len(values)} values but X has {X.shape[1]} columns")
+    if len(values) != len(X.names):
+        raise ValueError(f"{name} has {len(values)} values but X has {len(X.names)} columns, or {X.shape[1]} expanded")
+    spread: Array = values[X.origins]
+    return spread
+
+
+def _levels(frame: Frame, column: int) -> tuple[Array, list[Any], bool]:
+    codes, levels, declared = frame.levels(column)
+    if (missing := np.flatnonzero(codes < 0)).size:
+        raise ValueError(f'X[{missing[0]}, {column}] is missing (column "{frame.names[column]}"); drop or impute it')
+    return codes, levels, declared
+
+
+def _expand(frame: Frame, encoding: Encoding, codes: dict[int, Array], limited: bool) -> Matrix:
+    rows, columns = frame.shape
+    widths = np.ones(columns, dtype=int)
+    for column, (levels, dropped) in encoding.items():
+        widths[column] = len(levels) - dropped
+    firsts, shape = np.cumsum(widths) - widths, (rows, int(widths.sum()))
+    numeric = [column for column in range(columns) if column not in encoding]
+
+    def fill(block: slice, dst: Array) -> None:
+        dst[:] = 0
+        if numeric:
+            dst[:, firsts[numeric]] = frame.part(block, numeric).numbers()
+        for column, (_, dropped) in encoding.items():
+            level = codes[column][block]
+            present = np.flatnonzero(level >= dropped)
+            dst[present, firsts[column] - dropped + level[present]] = 1
+
+    def sparse() -> Any:
+        values, stored = np.ones(frame.shape), np.ones(frame.shape, dtype=bool)
+        places = np.tile(firsts.astype(np.int32), (rows, 1))
+        if numeric:
+            values[:, numeric] = frame.part(slice(None), numeric).numbers()
+        for column, (_, dropped) in encoding.items():
+            places[:, column] += codes[column] - dropped
+            stored[:, column] = codes[column] >= dropped
+        return csr_matrix((values[stored], places[stored], np.r_[0, stored.sum(axis=1).cumsum()]), shape)
+
+    if min(shape) == 0:
+        raise ValueError(f"X has shape {shape} once its categories are expanded; it needs a row and a column")
+    origins, dtype = np.repeat(np.arange(columns), widths), np.dtype(np.float64)
+    if shape[1] - len(numeric) > max(_MANY_LEVELS, 2 * columns):
+        return Matrix(shape, dtype, sparse(), names=frame.names, origins=origins)
+    if limited:
+        return Matrix(shape, dtype, fill=fill, names=frame.names, origins=origins)
+    dense = np.empty(shape)
+    fill(slice(None), dense)
+    return Matrix(shape, dtype, dense, names=frame.names, origins=origins)

@@ -1,0 +1,85 @@
+"""A fitted GLM as a table."""
+
+from typing import Any
+
+import numpy as np
+
+from .families import Family
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt and in a notebook. It has no HTML form, so names stay text."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
+def summarize(model: Any, family: Family) -> Summary:
+    return Summary("\n".join([*_heading(model, family), "", *_table(model, family), "", *_statistics(model)]))
+
+
+def _heading(model: Any, family: Family) -> list[str]:
+    facts = model._facts
+    parts = [f"{family.name} family", f"{family.link} link"]
+    parts += [f"{name} {value:.6g}" for name in ("power", "theta") if (value := getattr(family, name)) is not None]
+    lines = [f"{type(model).__name__}: {', '.join(parts)}, {facts['rows']:,} rows"]
+    if family.name == "binomial":
+        lines.append(f"Models the probability of {model.classes_.tolist()[1]!r}")
+    if facts["alpha"]:
+        kept = f"{np.count_nonzero(model.coef_):,} of {model.coef_.size:,} coefficients are not zero"
+        lines.append(f"Penalty: alpha {facts['alpha']:.6g}, l1_ratio {facts['l1_ratio']:.6g}; {kept}")
+    if facts["separable"]:
+        lines.append("Warning: the classes are separable, so the coefficients are arbitrarily large")
+    elif not facts["converged"]:
+        lines.append("Warning: the fit did not converge")
+    return lines
+
+
+def _table(model: Any, family: Family) -> list[str]:
+    names, estimates = list(model.coef_names_), np.atleast_2d(model.coef_)
+    if model._facts["intercept"]:
+        names, estimates = ["(intercept)", *names], np.column_stack([np.atleast_1d(model.intercept_), estimates])
+    if family.name == "multinomial":
+        names = [f"{label}: {name}" for label in model.classes_ for name in names]
+    columns = [["", *map(_printable, names)], ["coef", *_cells(estimates, ".6g")]]
+    if hasattr(model, "std_errors_"):
+        letter = "t" if family.estimates_dispersion else "z"
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = estimates / model.std_errors_
+        columns += [
+            ["std error", *_cells(model.std_errors_, ".6g")],
+            [letter, *_cells(ratios, ".3f")],
+            [f"P>|{letter}|", *_cells(model.p_values_, ".3g")],
+        ]
+    widths = [max(map(len, column)) for column in columns]
+    return [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in zip(*columns, strict=True)
+    ]
+
+
+def _statistics(model: Any) -> list[str]:
+    certificate = f"KKT residual {model.kkt_residual_:.2g}"
+    if not np.isnan(model.dual_gap_):
+        certificate += f", duality gap {model.dual_gap_:.2g}"
+    ending = f"Iterations {model.n_iter_}, {certificate}"
+    if not hasattr(model, "std_errors_"):
+        return [f"Deviance {model.deviance_:.8g}", ending, f"No standard errors: {model._no_inference}"]
+    return [
+        f"Deviance {model.deviance_:.8g} on {model.residual_df_:.10g} degrees of freedom, "
+        f"null deviance {model.null_deviance_:.8g}",
+        f"Dispersion {model.dispersion_:.6g}, log-likelihood {model.log_likelihood_:.8g}, AIC {model.aic_:.8g}",
+        ending,
+    ]
+
+
+def _cells(values: Any, style: str) -> list[str]:
+    return ["-" if value != value else format(value, style) for value in np.ravel(values).tolist()]
+
+
+def _printable(name: str) -> str:
+    """A line break or an escape sequence in a name would wreck the table."""
+    return name if name.isprintable() else repr(name)[1:-1]

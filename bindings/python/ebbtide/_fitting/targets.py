@@ -1,0 +1,100 @@
+"""What comes with each row of X: y, as numbers or labels, its weight and its offset."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, column_or_1d
+
+from .arguments import Array, doubles
+
+
+def require(y: Any, who: str) -> None:
+    if y is None:
+        raise ValueError(f"{who} requires y to be passed, but the target y is None")
+
+
+def real(y: Any) -> Array:
+    """Keeps the shape, which may have a column per target."""
+    if type(y) is np.ndarray and y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size:
+        return y
+    return np.asarray(check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"))
+
+
+def single(y: Any) -> Array:
+    """One target, of any type."""
+    values = np.asarray(y)
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must be real")
+    if values.dtype.kind == "O" and all(isinstance(value, (numbers.Real, np.bool_)) for value in values.flat):
+        values = np.array(values.tolist())
+    return values if values.ndim == 1 else np.asarray(column_or_1d(values, warn=True))
+
+
+def per_row(name: str, values: Any, rows: int, classes: int = 1) -> Array | None:
+    """Weights or offsets. One number stands for all."""
+    if values is None:
+        return None
+    array = doubles(values)
+    shape = (rows,) if classes == 1 else (rows, classes)
+    if array.ndim == 0:
+        return np.full(shape, array)
+    if array.ndim == len(shape) == 1 and len(array) != rows:
+        raise ValueError(f"X has {rows} rows but {name} has {len(array)} values")
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}; it must be {shape}")
+    return array
+
+
+def two_labels(y: Array) -> tuple[Array, Array] | None:
+    """`labels`, without a sort, if y holds exactly two finite numbers."""
+    if y.dtype.kind not in "biuf" or y.size == 0:
+        return None
+    classes = np.array([y.min(), y.max()])
+    second = y == classes[1]
+    found = classes[0] != classes[1] and np.isfinite(classes).all() and (second | (y == classes[0])).all()
+    return (classes, second) if found else None
+
+
+def labels(y: Array) -> tuple[Array, Array]:
+    """The classes, of which there are two or more, in order, and each row's place among them."""
+    classes, codes = two_labels(y) or _distinct(y)
+    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        row = np.argmax(y != np.round(y))
+        raise ValueError(f"Unknown label type: continuous; y[{row}] is {y[row]}, where a class is needed")
+    if len(classes) < 2:
+        found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
+        raise ValueError(f"y holds {found}; a fit needs at least two")
+    return classes, codes
+
+
+def codes_among(classes: Array, y: Array) -> Array:
+    found, codes = _distinct(y)
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    codes = np.array([positions.get(label, -1) for label in found.tolist()], dtype=int)[codes]
+    if (unseen := np.flatnonzero(codes < 0)).size:
+        raise ValueError(f"y[{unseen[0]}] is {y.tolist()[unseen[0]]!r}, a class that the fit did not see")
+    return codes
+
+
+def _distinct(y: Array) -> tuple[Array, Array]:
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        row = int(np.argmin(np.isfinite(y)))
+        raise ValueError(f"y[{row}] is {'NaN' if np.isnan(y[row]) else 'infinite'}; drop or impute it before fitting")
+    if y.dtype.kind != "O":
+        classes, codes = np.unique(y, return_inverse=True)
+        return classes, codes
+    values = y.tolist()
+    distinct = set(values)
+    if not all(map(_is_label, distinct)):
+        row = next(row for row, value in enumerate(values) if not _is_label(value))
+        raise ValueError(f"y[{row}] is {values[row]!r}, which is no label; drop or impute it before fitting")
+    try:
+        positions = {label: position for position, label in enumerate(sorted(distinct))}
+    except TypeError:
+        raise ValueError("Unknown label type: y mixes text and numbers") from None
+    return np.array(list(positions), object), np.array([positions[value] for value in values])
+
+
+def _is_label(value: Any) -> bool:
+    return isinstance(value, (str, bytes, np.bool_)) or (isinstance(value, numbers.Real) and value == value)

@@ -18,7 +18,7 @@ test-go:
 	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
 
 test-c: lib
-	$(CC) -std=c99 -Wall -Wextra -pedantic -Werror -Iinclude tests/c/abi_test.c -o build/abi_test \
+	$(CC) -std=c99 -Wall -Wextra -pedantic -Werror -Iinclude tests/c/*.c -o build/abi_test \
 		-Lbuild/native -lebbtide -Wl,-rpath,'$$ORIGIN/native' -pthread -lm
 	build/abi_test
 

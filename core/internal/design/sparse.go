@@ -165,17 +165,19 @@ func (b *sparseBlock) AddGram(dst linalg.Square, s Standard, rows []int, groups 
 func (b *sparseBlock) copyColumns(owner *arena.Arena, s Standard, root []float64, columns []int) (batch, error) {
 	starts := arena.Make[int](owner, len(columns)+1)
 	for k, j := range columns {
-		starts[k+1] = starts[k] + b.stored(j)
+		starts[k+1] = starts[k] + (b.stored(j)+3)/4
 	}
-	total := starts[len(columns)]
-	dst := batch{starts: starts, rows: arena.Make[int32](owner, total), values: arena.Make[float32](owner, total)}
+	dst := batch{starts: starts, quads: makeOf[quad](owner, starts[len(columns)])}
 	return dst, b.pool.Ranges(len(columns), b.columnsATask(), func(_, lo, hi int) {
 		for k := lo; k < hi; k++ {
 			j := columns[k]
 			rows, values := b.column(j)
-			copy(dst.rows[starts[k]:], rows)
+			quads, padding := dst.quads[starts[k]:starts[k+1]], int32(b.rows)
+			if len(quads) > 0 {
+				quads[len(quads)-1] = quad{{row: padding}, {row: padding + 1}, {row: padding + 2}, {row: padding + 3}}
+			}
 			for at, i := range rows {
-				dst.values[starts[k]+at] = float32((values[at] - s.Centre[j]) * root[i] * s.Scale[j])
+				quads[at/4][at%4] = entry{i, float32((values[at] - s.Centre[j]) * root[i] * s.Scale[j])}
 			}
 		}
 	})

@@ -1,6 +1,8 @@
 package design
 
 import (
+	"unsafe"
+
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/kernel"
 )
@@ -26,11 +28,12 @@ type batch struct {
 	values []float32
 	stride int
 	starts []int
-	rows   []int32
+	quads []quad
 }
 
-// paddedRows is an odd number of cache lines, which spreads a transposed block over all cache sets.
-func paddedRows(rows int) int { return ((rows+15)/16 | 1) * 16 }
+// paddedRows is an odd number of cache lines, which spreads a transposed block
+// over all cache sets. It leaves four rows for the zeros of sparse columns.
+func paddedRows(rows int) int { return ((rows+4+15)/16 | 1) * 16 }
 
 func newDenseBatch(owner *arena.Arena, rows, count int) batch {
 	return batch{values: arena.Make[float32](owner, count*paddedRows(rows)), stride: paddedRows(rows)}
@@ -82,8 +85,8 @@ func (s *Store) Add(columns []int) error {
 func (s *Store) Column(j int) Column {
 	b, k := &s.batches[s.batchOf[j]-1], int(s.place[j])
 	if b.starts == nil {
-		return Column{Values: b.values[k*b.stride:][:b.stride]}
+		return Column{unsafe.Pointer(&b.values[k*b.stride]), b.stride}
 	}
-	lo, hi := b.starts[k], b.starts[k+1]
-	return Column{b.values[lo:hi], b.rows[lo:hi]}
+	quads := b.quads[b.starts[k]:b.starts[k+1]]
+	return Column{unsafe.Pointer(unsafe.SliceData(quads)), -len(quads)}
 }

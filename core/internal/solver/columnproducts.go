@@ -23,9 +23,9 @@ func (c *columnCurvature) combine(step []float64) {
 		dst := c.of(c.combined, class)
 		for k := c.starts[class]; k < c.starts[class+1]; k++ {
 			if delta := float32(step[k] / c.unit); delta != 0 && spans == 1 {
-				c.column(k).Axpy(nil, dst, delta)
+				c.columns[k].Axpy(nil, dst, delta)
 			} else if delta != 0 {
-				kernel.Axpy32(c.column(k).Values[lo:min(length, lo+span)], dst[lo:], delta)
+				kernel.Axpy32(c.columns[k].Values()[lo:min(length, lo+span)], dst[lo:], delta)
 			}
 		}
 	})
@@ -57,7 +57,7 @@ func (c *columnCurvature) tried(list []int, dst []float64) error {
 			for k >= c.starts[class+1] {
 				class++
 			}
-			dst[k] = float64(c.column(k).Dot(c.of(c.trial, class))) * c.unit * c.height
+			dst[k] = float64(c.columns[k].Dot(c.of(c.trial, class))) * c.unit * c.height
 		}
 	})
 }
@@ -88,7 +88,7 @@ func (c *columnCurvature) products(dst linalg.Square, first int) error {
 		for lo := 0; lo < c.store.Length && pool.Err() == nil; lo += productDepth {
 			hi := min(c.store.Length, lo+productDepth)
 			for i := range bottom - top {
-				if rows[i] = c.column(top + i).Values[lo:hi]; c.weights != nil {
+				if rows[i] = c.columns[top + i].Values()[lo:hi]; c.weights != nil {
 					weighted := c.weighted[(worker*productRows+i)*productDepth:][:hi-lo]
 					clear(weighted)
 					kernel.WeightedAxpy32(rows[i], c.weights[lo:], weighted, 1)
@@ -107,7 +107,7 @@ func (c *columnCurvature) addProducts(dst linalg.Square, rows [][]float32, top, 
 	var dots kernel.Dots32
 	dots.Reset(len(rows[0]))
 	for j := range 4 {
-		dots.SetRight(j, c.column(min(left+j, right-1)).Values[lo:])
+		dots.SetRight(j, c.columns[min(left+j, right-1)].Values()[lo:])
 	}
 	for first := max(0, left-top); first < len(rows); first += 3 {
 		for i := range 3 {

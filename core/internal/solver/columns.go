@@ -24,11 +24,12 @@ type columnCurvature struct {
 	applied, trial     []float32
 	combined, weighted []float32 // scratch of try and of products
 	spare, moved       []float32 // moved is X*d since the class was entered, if there are several
-	class              int
+	class          int
+	classWeights, classApplied []float32
 
 	// By coordinate. For least squares the first `described` stay right.
 	round         *arena.Arena
-	numbers       []int // of the columns
+	columns []design.Column
 	own, coupling []float64
 	described     int
 	starts        []int
@@ -63,18 +64,21 @@ func (c *columnCurvature) copy(renew bool) error {
 	if c.store == nil {
 		c.open()
 	}
-	if count := s.set.Count(); count > cap(c.numbers) {
+	if count := s.set.Count(); count > cap(c.columns) {
 		c.round.Free()
 		size := min(2*count, s.Size())
-		c.numbers, c.own, c.coupling = arena.Make[int](c.round, size), arena.Make[float64](c.round, size), arena.Make[float64](c.round, size)
+		c.columns, c.own, c.coupling = design.NewColumns(c.round, size), arena.Make[float64](c.round, size), arena.Make[float64](c.round, size)
 		c.described = 0
 	}
-	c.numbers = c.numbers[:0]
+	c.columns = c.columns[:0]
 	for _, columns := range s.set.Columns {
 		if err := c.store.Add(columns); err != nil {
 			return err
 		}
-		c.numbers = append(append(c.numbers, s.Cols), columns...)
+		c.columns = append(c.columns, c.store.Column(s.Cols))
+		for _, j := range columns {
+			c.columns = append(c.columns, c.store.Column(j))
+		}
 	}
 	c.bytes += room - s.scratch.Room()
 	if !renew || s.Quadratic {
@@ -109,20 +113,20 @@ func (c *columnCurvature) of(vector []float32, class int) []float32 {
 	return vector[class*c.store.Length:][:c.store.Length]
 }
 
-func (c *columnCurvature) column(k int) design.Column { return c.store.Column(c.numbers[k]) }
-
 func (c *columnCurvature) describe(starts []int, own, coupling []float64) {
 	s := c.solver
 	for class, first := range starts[:len(starts)-1] {
 		weights, from := c.of(c.weights, class), max(first, c.described)
 		clear(c.spare)
-		c.column(first).Axpy(weights, c.spare, 1)
+		c.columns[first].Axpy(weights, c.spare, 1)
 		// A cancelled round goes no further, so its error can wait for the sweep.
 		_ = s.pool.Ranges(starts[class+1]-from, c.columnsATask(), func(_, lo, hi int) {
 			for k := from + lo; k < from+hi; k++ {
 				if weights != nil {
-					c.own[k], c.coupling[k] = float64(c.column(k).Square(weights))*c.height, float64(c.column(k).Dot(c.spare))*c.height
-				} else if j := c.numbers[k]; j == s.Cols {
+					if c.own[k] = float64(c.columns[k].Square(weights)) * c.height; s.HasIntercept() {
+						c.coupling[k] = float64(c.columns[k].Dot(c.spare)) * c.height
+					}
+				} else if j := s.column(k); j == s.Cols {
 					c.own[k] = s.Scale[j]
 				} else {
 					c.own[k], c.coupling[k] = 1+s.Lean[j]*s.Lean[j], s.Lean[j]
@@ -135,6 +139,7 @@ func (c *columnCurvature) describe(starts []int, own, coupling []float64) {
 	clear(c.applied)
 	clear(c.moved)
 	c.starts, c.described, c.class, c.pendingDelta = starts, len(own), 0, 0
+	c.classWeights, c.classApplied = c.of(c.weights, 0), c.of(c.applied, 0)
 	c.unit = max(s.certificate.violation/c.height, 1e-300)
 }
 
@@ -143,7 +148,7 @@ func (c *columnCurvature) columnsATask() int { return max(1, (1<<18)/c.cost()) }
 // settle applies the pending move, and then what the class's moves do to the other classes.
 func (c *columnCurvature) settle() {
 	if c.pendingDelta != 0 {
-		c.pending.Axpy(c.of(c.weights, c.class), c.of(c.applied, c.class), c.pendingDelta)
+		c.pending.Axpy(c.classWeights, c.classApplied, c.pendingDelta)
 		c.pendingDelta = 0
 	}
 	if c.moved != nil {
@@ -165,28 +170,28 @@ func (c *columnCurvature) spread(class int, moved, dst []float32) {
 func (c *columnCurvature) enter(class int) {
 	if class != c.class {
 		c.settle()
-		c.class = class
+		c.class, c.classWeights, c.classApplied = class, c.of(c.weights, class), c.of(c.applied, class)
 	}
 }
 
 func (c *columnCurvature) product(k int) float64 {
-	applied, delta := c.of(c.applied, c.class), c.pendingDelta
+	applied, delta := c.classApplied, c.pendingDelta
 	if c.pendingDelta = 0; delta == 0 {
-		return float64(c.column(k).Dot(applied)) * c.unit * c.height
+		return float64(c.columns[k].Dot(applied)) * c.unit * c.height
 	}
-	return float64(c.pending.AxpyDot(c.of(c.weights, c.class), applied, delta, c.column(k))) * c.unit * c.height
+	return float64(c.pending.AxpyDot(c.classWeights, applied, delta, c.columns[k])) * c.unit * c.height
 }
 
 func (c *columnCurvature) move(k int, delta float64) {
 	if c.pendingDelta != 0 {
-		c.pending.Axpy(c.of(c.weights, c.class), c.of(c.applied, c.class), c.pendingDelta)
+		c.pending.Axpy(c.classWeights, c.classApplied, c.pendingDelta)
 	}
-	if c.pending, c.pendingDelta = c.column(k), float32(delta/c.unit); c.moved != nil {
+	if c.pending, c.pendingDelta = c.columns[k], float32(delta/c.unit); c.moved != nil {
 		c.pending.Axpy(nil, c.moved, c.pendingDelta)
 	}
 }
 
-func (c *columnCurvature) resolution() float64 { return 1e-6 }
+func (c *columnCurvature) resolution() float64 { return singleResolution }
 
 func (c *columnCurvature) cost() int {
 	if s := c.solver; s.Sparse {

@@ -49,7 +49,7 @@ func (s *Solver) descend() error {
 
 func (s *Solver) round(p *progress) error {
 	before := s.certificate
-	complete := s.set.grow(s, s.trend.near())
+	complete := s.set.grow(s, s.trend.near(), s.trend.warm())
 	model, budget, err := s.models.prepare()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s *Solver) round(p *progress) error {
 		p.idle++
 	}
 	p.best = min(p.best, after)
-	s.models.learn(effort, step, p.fellShort && s.violationInSet() > poorProgress*before.violation)
+	s.models.learn(model, effort, step, p.fellShort && s.violationInSet() > max(poorProgress*before.violation, 3*effort.reached))
 	return nil
 }
 
@@ -110,7 +110,7 @@ func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 		goal.violation = min(goal.violation, c.violation/c.miss/2)
 	}
 	switch {
-	case !s.Quadratic && model != &s.models.gram:
+	case !s.Quadratic && !s.models.onGram:
 		goal.shrink = min(0.1, max(0.01, p.ratio*p.ratio))
 	case !s.Quadratic:
 		goal.shrink = 1e-3

@@ -11,7 +11,10 @@ const (
 	mostRefinements = 20
 	// Sparse data with more columns than this is solved sooner by conjugate gradients.
 	largestSparseDirect = 1500
-	largestRescue       = 5000 // columns: their Gram matrix and its factor take 400 MB
+	// So is a dense ridge with more rows and columns than this, unless it is ill-conditioned.
+	// scikit-learn's rules still want that one solved to rounding.
+	largestCertainDirect = 500
+	largestRescue = 5000 // columns: their Gram matrix and its factor take 400 MB
 )
 
 // direct solves the normal equations of least squares in the smaller of X's two
@@ -25,6 +28,9 @@ type direct struct {
 
 func (s *Solver) solvesDirectly() bool {
 	if !s.Quadratic || !s.penalties.smooth() || s.Path {
+		return false
+	}
+	if s.Relative && !s.penalties.none() && min(s.Rows, s.Cols) > largestCertainDirect {
 		return false
 	}
 	if s.Sparse {

@@ -18,6 +18,7 @@ type gramCurvature struct {
 	noise    float64 // in its entries, as a share of the diagonal
 
 	applied, trial []float64 // H*d and H*step
+	triangle triangleCurvature
 }
 
 func (g *gramCurvature) bytes() int { return linalg.SquareBytes(g.capacity) }
@@ -32,11 +33,11 @@ func (g *gramCurvature) forget() {
 	if g.exact {
 		g.release()
 	}
-	g.matrix = g.matrix.Corner(0)
+	g.matrix, g.triangle.rows = g.matrix.Corner(0), 0
 }
 
 func (g *gramCurvature) adopt(owner *arena.Arena, matrix linalg.Square) {
-	g.owner, g.matrix, g.capacity = owner, matrix, matrix.N
+	g.owner, g.matrix, g.capacity, g.triangle = owner, matrix, matrix.N, triangleCurvature{}
 	g.applied, g.trial = arena.Make[float64](owner, matrix.N), arena.Make[float64](owner, matrix.N)
 }
 
@@ -62,7 +63,7 @@ func (g *gramCurvature) extend(columns *columnCurvature, count, limit int) error
 		}
 		oldOwner.Free()
 	}
-	g.matrix, g.noise = g.matrix.Corner(count), 1e-6
+	g.matrix, g.noise = g.matrix.Corner(count), singleResolution
 	if known == count {
 		return nil
 	}
@@ -103,5 +104,5 @@ func (g *gramCurvature) resolution() float64 {
 	if g.exact {
 		return 1e-10
 	}
-	return 1e-6
+	return singleResolution
 }

@@ -31,6 +31,7 @@ type curvature interface {
 const (
 	// Up to this many coordinates, a Gram matrix costs less than a float32 copy and a dozen sweeps over it.
 	smallGram = 160
+	singleResolution = 1e-6
 	// A Hessian serves until the predictors have moved this far.
 	mostDrift = 0.05
 	// A sample has this many rows for each coordinate, and at least leastSample.
@@ -120,6 +121,15 @@ func (m *models) sample(count int) int {
 // Sweeps go over columns until they have cost what a Gram matrix would, which
 // then makes them nearly free and allows exact Newton steps.
 func (m *models) prepare() (model curvature, budget int, err error) {
+	model, budget, err = m.choose()
+	count := m.gram.matrix.N
+	if err != nil || !m.onGram || m.precise || count < leastTriangle || 4*m.set.support < count || m.scratch.Room() < m.gram.bytes() {
+		return model, budget, err
+	}
+	return &m.gram.triangle, budget, m.gram.triangle.update(m.Solver, &m.gram)
+}
+
+func (m *models) choose() (model curvature, budget int, err error) {
 	count := m.set.Count()
 	if m.whole {
 		return m.exactGram(count)
@@ -197,8 +207,8 @@ func (m *models) copiedGram(count int) (curvature, int, error) {
 }
 
 // learn takes note of a round. misled says that it solved its quadratic, to little avail.
-func (m *models) learn(e effort, step stride, misled bool) {
-	wasFresh := m.drift == 0
+func (m *models) learn(model curvature, e effort, step stride, misled bool) {
+	wasFresh, single := m.drift == 0 || m.Quadratic, model.resolution() == singleResolution
 	if m.drift += step.drift; !m.Quadratic {
 		m.visits = 0
 	}
@@ -208,14 +218,14 @@ func (m *models) learn(e effort, step stride, misled bool) {
 	// Far from the solution, even the true Hessian may mislead.
 	local := m.Quadratic || step.drift < 4*mostDrift
 	switch {
-	case m.onGram && !m.gram.exact && !e.settled && e.sweeps >= mostRoundSweeps:
+	case m.onGram && single && !e.settled && e.sweeps >= mostRoundSweeps:
 		m.precise = true
 	case !local || !misled && step.length == 1:
-	case !wasFresh && !m.Quadratic:
+	case !wasFresh:
 		m.drift = math.Inf(1)
-	case m.gram.exact:
+	case m.gram.exact && m.sample(m.gram.matrix.N) > 0:
 		m.allRows, m.drift = true, math.Inf(1)
-	case m.onGram || m.Quadratic:
+	case single && (m.onGram || m.Quadratic):
 		m.precise = true
 	}
 }

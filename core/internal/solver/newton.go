@@ -22,11 +22,13 @@ func (s *subproblem) findFree() []int {
 // as much as another, or have used up a fair share of MaxIter.
 func (s *subproblem) newtonPays(sweeps int) bool {
 	const patience = 30 // sweeps, before conjugate gradients are likely to do better
-	if _, gram := s.model.(*gramCurvature); !gram {
+	if !s.solver.models.onGram {
 		return sweeps >= patience
 	}
+	// In nanoseconds, roughly.
 	count := len(s.findFree())
-	return sweeps*len(s.at) >= count*count/20 || sweeps >= 50 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/20
+	sweep, factor := count*(30+s.model.cost()/4), 40000+count*count*(5+count/150)
+	return sweeps*sweep >= factor || sweeps >= mostRoundSweeps/2 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/10
 }
 
 // newton solves for the free coordinates with their signs held. On correlated
@@ -52,7 +54,7 @@ func (s *subproblem) newtonStep(e *effort, target float64, limit int) (again boo
 	defer scratch.Free()
 	direction := arena.Make[float64](scratch, len(s.at))
 	s.freeGradient(direction)
-	gram, factored := s.model.(*gramCurvature)
+	gram, factored := &s.solver.models.gram, s.solver.models.onGram
 	if factored {
 		e.newton, err = true, s.solveByFactor(scratch, gram, free, direction)
 	} else {

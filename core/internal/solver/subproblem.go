@@ -38,6 +38,7 @@ type accuracy struct {
 type effort struct {
 	sweeps, visits  int
 	settled, newton bool
+	reached float64 // the violation that the last sweep saw
 }
 
 // resize makes the vectors count long, and forgets their values.
@@ -100,22 +101,23 @@ func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
 			return e, err
 		}
 	}
-	sinceNewton, everything := 0, true
+	// What a rough round leaves out, the next one sees.
+	sinceNewton, everything, rough := 0, true, goal.shrink >= 0.01
 	s.history.restart(s.at)
 	for {
 		seen := s.sweep(everything)
 		if err := s.solver.pool.Err(); err != nil {
 			return e, err
 		}
-		e.sweeps, e.visits = e.sweeps+1, e.visits+seen.visits
+		e.sweeps, e.visits, e.reached = e.sweeps+1, e.visits+seen.visits, seen.violation
 		target := max(floor, epsilon*seen.norm*s.solver.totals.Curvature/4, min(goal.violation, goal.gap/seen.norm))
 		settled := seen.violation <= floor || seen.violation <= target && !(seen.step > goal.step*seen.size)
-		if e.settled = settled && everything; e.settled || e.sweeps >= budget {
+		if e.settled = settled && (everything || rough); e.settled || e.sweeps >= budget {
 			return e, nil
 		}
 		sinceNewton++
 		full := s.history.record(s.at)
-		everything = settled || full || e.sweeps < 2
+		everything = settled || full
 		if !full {
 			continue
 		}

@@ -31,11 +31,14 @@ func (t *trend) aim(s *Solver, alpha float64) {
 	t.pending = t.count >= 3
 }
 
+// warm says that the point solves a neighbouring penalty.
+func (t *trend) warm() bool { return t.count >= 2 }
+
 // near is the strong rule of Tibshirani et al. (2012): the share of its threshold
 // below which a column is unlikely to cross it before the next solution.
 func (t *trend) near() float64 {
 	const cold = 0.8
-	if t.count < 2 || t.alphas[0] == 0 {
+	if !t.warm() || t.alphas[0] == 0 {
 		return cold
 	}
 	return min(1, max(cold, 2-t.alphas[1]/t.alphas[0]))

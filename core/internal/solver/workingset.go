@@ -17,6 +17,7 @@ type workingSet struct {
 	member     []bool // by place in a point
 	candidates []int
 	urgency    []float64 // of each candidate
+	support int // coordinates that were not zero when it last grew
 }
 
 func newWorkingSet(scratch *arena.Arena, shape *loss.Shape) workingSet {
@@ -46,40 +47,60 @@ func (s *workingSet) admitAll() {
 	}
 }
 
-// grow admits the coordinates that are not at rest, and the most urgent of those
-// whose pull is over near times what would move them. It reports whether every
-// one that would move got in.
-func (s *workingSet) grow(solver *Solver, near float64) (complete bool) {
+// grow admits the coordinates that are not zero. Of the others, whose pull is
+// over near times what would move them, it admits the most urgent: on correlated
+// columns nearly all are drawn, and few will move. It reports whether the set is
+// likely to hold the solution.
+func (s *workingSet) grow(solver *Solver, near float64, warm bool) (complete bool) {
 	if s.full() {
-		return true
-	}
-	const leastRoom = 128
-	width := s.shape.Width()
-	candidates, urgency, support := s.candidates[:0], s.urgency[:0], 0
-	for class := range s.Columns {
-		point, gradient := solver.point[class*width:], solver.gradient[class*width:]
-		for j := range s.shape.Cols {
-			p := solver.penalties.at(j)
-			if point[j] != 0 || solver.penalties.smooth() {
-				s.admit(class, j)
-				support++
-			} else if pull := p.pull(0, solver.centred(gradient, j)); pull > near*p.l1 && !s.member[class*width+j] {
-				candidates, urgency = append(candidates, class*width+j), append(urgency, pull-p.l1)
+		s.support = 0
+		for _, value := range solver.point {
+			if value != 0 {
+				s.support++
 			}
 		}
+		return true
 	}
-	room := max(leastRoom, support, s.shape.Rows/2)
-	if !s.shape.Sparse && s.shape.Size() <= room+s.shape.Classes && len(candidates) > s.shape.Size()/2 {
+	candidates, urgency := s.survey(solver, near)
+	room := max(128, s.support, s.shape.Rows/2)
+	if warm {
+		room = 32 + s.support/2
+	} else if !s.shape.Sparse && s.shape.Size() <= room+s.shape.Classes && len(candidates)+s.support > s.shape.Size()/2 {
 		s.admitAll() // whole rows are read faster than most of each
 		return true
 	}
-	cut := threshold(urgency, room)
+	cut, width := threshold(urgency, room), s.shape.Width()
 	for k, place := range candidates {
 		if urgency[k] >= cut {
 			s.admit(place/width, place%width)
 		}
 	}
-	return cut <= 0
+	return cut <= 0 || warm
+}
+
+// survey lists the zeros that are near to moving, unless no outsider would move.
+func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urgency []float64) {
+	candidates, urgency, s.support = s.candidates[:0], s.urgency[:0], 0
+	width, smooth, drawn := s.shape.Width(), solver.penalties.smooth(), false
+	for class := range s.Columns {
+		point, gradient := solver.point[class*width:], solver.gradient[class*width:]
+		for j := range s.shape.Cols {
+			if point[j] != 0 || smooth {
+				s.admit(class, j)
+				s.support++
+				continue
+			}
+			p := solver.penalties.at(j)
+			if pull := p.pull(0, solver.centred(gradient, j)); pull > near*p.l1 {
+				candidates, urgency = append(candidates, class*width+j), append(urgency, pull-p.l1)
+				drawn = drawn || pull > p.l1 && !s.member[class*width+j]
+			}
+		}
+	}
+	if !drawn && !solver.trend.pending {
+		return nil, nil
+	}
+	return candidates, urgency
 }
 
 // threshold returns a value that about count of the values reach.

@@ -31,7 +31,7 @@ func fitRequest(problem *C.ebb_problem, options *C.ebb_fit_options) (r request) 
 }
 
 func pathRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
-	p, v := r.problem(problem), r.validation(grid)
+	p, v := r.oneTarget(problem), r.validation(grid)
 	r.options = r.reader.options(options)
 	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
 		m.fits, err = glm.Path(ctx, p, opt, v.Grid)
@@ -41,7 +41,7 @@ func pathRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb
 }
 
 func cvRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
-	p, v := r.problem(problem), r.validation(grid)
+	p, v := r.oneTarget(problem), r.validation(grid)
 	r.options = r.reader.options(options)
 	r.fit = func(ctx context.Context, opt glm.Options, m *model) error {
 		choice, err := glm.CrossValidate(ctx, p, opt, v)

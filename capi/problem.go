@@ -48,6 +48,14 @@ func (r *reader) problem(p *C.ebb_problem) glm.Problem {
 	}
 }
 
+func (r *reader) oneTarget(p *C.ebb_problem) glm.Problem {
+	problem := r.problem(p)
+	if r.err == nil && p.targets != 1 {
+		r.err = invalid.Errorf("targets is %d; only ebb_fit takes other than one", p.targets)
+	}
+	return problem
+}
+
 func (r *reader) matrix(p *C.ebb_problem) matrix.Matrix {
 	switch {
 	case p.x_order == C.EBB_ROW_READER:

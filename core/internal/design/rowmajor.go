@@ -22,7 +22,8 @@ type rowMajor struct {
 	first, rows, cols int
 
 	parts, chunk int
-	pitch        int // of the parts' sums: whole cache lines, which threads do not share
+	backwards    bool // each pass starts where the last one ended, with what is still in cache
+	pitch        int  // of the parts' sums: whole cache lines, which threads do not share
 	sums         []float64
 	buffers      []float64
 	transposing  []float64
@@ -49,17 +50,23 @@ func (m *rowMajor) At(i, j int) float64 { return m.value(m.first+i, j) }
 
 func (m *rowMajor) Anchor(i int, _, dst []float64) { copy(dst, m.read(m.first+i, 0, m.cols, dst)) }
 
+func (m *rowMajor) partStart(part int) int { return part * m.rows / m.parts }
+
 // sumChunks calls visit on every chunk of rows, and adds what it puts in sums to the results.
 func (m *rowMajor) sumChunks(visit func(part, lo, hi int, buffer, sums []float64), results ...[]float64) error {
 	checkEvery := max(1, 8*taskValues/m.cols/m.chunk)
+	m.backwards = !m.backwards
 	err := m.pool.For(m.parts, func(worker, part int) {
+		if m.backwards {
+			part = m.parts - 1 - part
+		}
 		sums, buffer := m.sums[part*m.pitch:][:len(results)*len(results[0])], m.buffers
 		clear(sums)
 		if buffer != nil {
 			buffer = buffer[worker*m.chunk*m.cols:]
 		}
-		end := (part + 1) * m.rows / m.parts
-		for lo, count := part*m.rows/m.parts, 1; lo < end; lo, count = lo+m.chunk, count+1 {
+		end := m.partStart(part + 1)
+		for lo, count := m.partStart(part), 1; lo < end; lo, count = lo+m.chunk, count+1 {
 			if count%checkEvery == 0 && m.pool.Err() != nil {
 				return
 			}
@@ -84,6 +91,9 @@ func (m *rowMajor) Moments(weights, anchor, sum, squares []float64) error {
 
 func (m *rowMajor) Multiply(p Pass) error {
 	nonzero := !allZero(p.Coef)
+	if nonzero && p.Gradient != nil && p.Classes == 1 && m.inPlace() {
+		return m.multiplyOverlapped(p)
+	}
 	return m.sumChunks(func(part, lo, hi int, buffer, sums []float64) {
 		var rows []float64
 		var stride int
@@ -102,6 +112,27 @@ func (m *rowMajor) Multiply(p Pass) error {
 		for class := 0; wanted && class*m.cols < len(sums); class++ {
 			addRows(rows, stride, p.Centre, p.Values[class*m.rows:][lo:hi], sums[class*m.cols:][:m.cols])
 		}
+	}, p.Gradient)
+}
+
+// multiplyOverlapped takes the products of the next chunk while it adds up this one.
+func (m *rowMajor) multiplyOverlapped(p Pass) error {
+	return m.sumChunks(func(part, lo, hi int, _, sums []float64) {
+		rows, stride := m.readLines(m.first+lo, hi-lo, nil)
+		if lo == m.partStart(part) {
+			dotRows(rows, stride, p.Centre, p.Coef, p.Values[lo:hi])
+		}
+		p.Respond(part, lo, hi)
+		ahead, i := min(m.chunk, m.partStart(part+1)-hi), 0
+		for ; i+4 <= ahead; i += 4 {
+			next := p.Values[hi+i:][:4]
+			next[0], next[1], next[2], next[3] = kernel.RowAxpyDot4(
+				rows[i*stride:], rows[(m.chunk+i)*stride:], stride, p.Centre, sums, p.Values[lo+i:], p.Coef)
+		}
+		if i < ahead {
+			dotRows(rows[(m.chunk+i)*stride:], stride, p.Centre, p.Coef, p.Values[hi+i:hi+ahead])
+		}
+		addRows(rows[i*stride:], stride, p.Centre, p.Values[lo+i:hi], sums)
 	}, p.Gradient)
 }
 
@@ -165,6 +196,12 @@ func (m *rowMajor) AddGram(dst linalg.Square, s Standard, rows []int, groups []G
 	}
 	return linalg.AddProducts(m.pool, scratch, dst, linalg.Vectors{
 		Count: dst.N, Length: len(rows),
+		Expect: func(index int) {
+			if m.inPlace() && chosen[0].consecutive && len(groups[0].Columns) > 0 {
+				first := groups[0].Columns[0]
+				kernel.Prefetch(m.read(m.first+rows[index], first, first+len(groups[0].Columns), nil))
+			}
+		},
 		Read: func(index, lo, hi int, buffer []float64) []float64 {
 			i, start := rows[index], 0
 			for g := range groups {

@@ -28,7 +28,7 @@ type batch struct {
 	values []float32
 	stride int
 	starts []int
-	quads []quad
+	quads  []quad
 }
 
 // paddedRows is an odd number of cache lines, which spreads a transposed block

@@ -21,6 +21,8 @@ type set struct {
 	rowScale          func(x, shift, scale, dst []float64, a float64)
 	rowDot4           func(x, x1, x2, x3, shift, v []float64) (s0, s1, s2, s3 float64)
 	rowAxpy4          func(x, x1, x2, x3, shift, y []float64, a0, a1, a2, a3 float64)
+	rowAxpyDot4       func(x, x1, x2, x3, z, z1, z2, z3, shift, y, v []float64, a0, a1, a2, a3 float64) (s0, s1, s2, s3 float64)
+	prefetch          func(x []float64)
 	colMoments        func(x, w []float64, shift float64) (sum, squares float64)
 	colDot            func(x, v []float64, shift float64) float64
 	colAxpy           func(x, y []float64, shift, a float64)
@@ -72,6 +74,16 @@ func RowAxpy4(x []float64, stride int, shift, y, a []float64) {
 	n := len(y)
 	active.rowAxpy4(x[:n], x[stride:][:n], x[2*stride:][:n], x[3*stride:][:n], shift[:n], y, a[0], a[1], a[2], a[3])
 }
+
+// RowAxpyDot4 is RowAxpy4 on x and RowDot4 on z, so that the one's arithmetic hides the other's wait for memory.
+func RowAxpyDot4(x, z []float64, stride int, shift, y, a, v []float64) (s0, s1, s2, s3 float64) {
+	n := len(y)
+	return active.rowAxpyDot4(x[:n], x[stride:][:n], x[2*stride:][:n], x[3*stride:][:n],
+		z[:n], z[stride:][:n], z[2*stride:][:n], z[3*stride:][:n], shift[:n], y, v[:n], a[0], a[1], a[2], a[3])
+}
+
+// Prefetch starts x on its way into the cache.
+func Prefetch(x []float64) { active.prefetch(x) }
 
 // RowScale sets dst to (x - shift) * scale * a. dst may be x.
 func RowScale(x, shift, scale, dst []float64, a float64) {

@@ -573,6 +573,202 @@ elements_test:
 	VZEROUPPER
 	RET
 
+// func rowAxpyDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+// Requires: AVX, FMA3, SSE2
+TEXT ·rowAxpyDot4AVX2(SB), NOSPLIT, $0-328
+	MOVQ         x_base+0(FP), CX
+	MOVQ         x1_base+24(FP), DX
+	MOVQ         x2_base+48(FP), BX
+	MOVQ         x3_base+72(FP), SI
+	MOVQ         z_base+96(FP), DI
+	MOVQ         z1_base+120(FP), R8
+	MOVQ         z2_base+144(FP), R9
+	MOVQ         z3_base+168(FP), R10
+	MOVQ         shift_base+192(FP), R11
+	MOVQ         y_base+216(FP), R12
+	MOVQ         v_base+240(FP), R13
+	MOVQ         x_len+8(FP), R14
+	VBROADCASTSD a0+264(FP), Y8
+	VBROADCASTSD a1+272(FP), Y9
+	VBROADCASTSD a2+280(FP), Y10
+	VBROADCASTSD a3+288(FP), Y11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	XORQ         AX, AX
+	MOVQ         R14, R15
+	ANDQ         $-8, R15
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPD     (R11)(AX*8), Y13
+	VMOVUPD     (R12)(AX*8), Y14
+	VMOVUPD     (R13)(AX*8), Y15
+	VMOVUPD     (DI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y0
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     (R8)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y2
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     (R9)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y4
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     (R10)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y6
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, (R12)(AX*8)
+	VMOVUPD     32(R11)(AX*8), Y13
+	VMOVUPD     32(R12)(AX*8), Y14
+	VMOVUPD     32(R13)(AX*8), Y15
+	VMOVUPD     32(DI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y1
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     32(R8)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y3
+	VMOVUPD     32(DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     32(R9)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y5
+	VMOVUPD     32(BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     32(R10)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y7
+	VMOVUPD     32(SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, 32(R12)(AX*8)
+	ADDQ        $0x00000008, AX
+
+unrolled_test:
+	CMPQ AX, R15
+	JLT  unrolled
+	MOVQ R14, R15
+	ANDQ $-4, R15
+	JMP  vectors_test
+
+vectors:
+	VMOVUPD     (R11)(AX*8), Y13
+	VMOVUPD     (R12)(AX*8), Y14
+	VMOVUPD     (R13)(AX*8), Y15
+	VMOVUPD     (DI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y0
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     (R8)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y2
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     (R9)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y4
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     (R10)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y6
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, (R12)(AX*8)
+	ADDQ        $0x00000004, AX
+
+vectors_test:
+	CMPQ         AX, R15
+	JLT          vectors
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPD       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPD       X12, X0, X0
+	VADDPD       Y3, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X12
+	VADDPD       X12, X2, X2
+	VUNPCKHPD    X2, X2, X12
+	VADDPD       X12, X2, X2
+	VADDPD       Y5, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X12
+	VADDPD       X12, X4, X4
+	VUNPCKHPD    X4, X4, X12
+	VADDPD       X12, X4, X4
+	VADDPD       Y7, Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X12
+	VADDPD       X12, X6, X6
+	VUNPCKHPD    X6, X6, X12
+	VADDPD       X12, X6, X6
+	ANDQ         $-1, R14
+	JMP          elements_test
+
+elements:
+	VMOVSD      (R11)(AX*8), X13
+	VMOVSD      (R12)(AX*8), X14
+	VMOVSD      (R13)(AX*8), X15
+	VMOVSD      (DI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X8, X12, X14
+	VMOVSD      (R8)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X2
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X9, X12, X14
+	VMOVSD      (R9)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X4
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X10, X12, X14
+	VMOVSD      (R10)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X6
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X11, X12, X14
+	VMOVSD      X14, (R12)(AX*8)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, R14
+	JLT   elements
+	VZEROUPPER
+	MOVSD X0, s0+296(FP)
+	MOVSD X2, s1+304(FP)
+	MOVSD X4, s2+312(FP)
+	MOVSD X6, s3+320(FP)
+	RET
+
 // func colMomentsAVX2(x []float64, w []float64, shift float64) (sum float64, squares float64)
 // Requires: AVX, FMA3, SSE2
 TEXT ·colMomentsAVX2(SB), NOSPLIT, $0-72
@@ -2304,6 +2500,210 @@ elements_test:
 	VZEROUPPER
 	RET
 
+// func rowAxpyDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+// Requires: AVX, AVX512F, FMA3, SSE2
+TEXT ·rowAxpyDot4AVX512(SB), NOSPLIT, $0-328
+	MOVQ         x_base+0(FP), CX
+	MOVQ         x1_base+24(FP), DX
+	MOVQ         x2_base+48(FP), BX
+	MOVQ         x3_base+72(FP), SI
+	MOVQ         z_base+96(FP), DI
+	MOVQ         z1_base+120(FP), R8
+	MOVQ         z2_base+144(FP), R9
+	MOVQ         z3_base+168(FP), R10
+	MOVQ         shift_base+192(FP), R11
+	MOVQ         y_base+216(FP), R12
+	MOVQ         v_base+240(FP), R13
+	MOVQ         x_len+8(FP), R14
+	VBROADCASTSD a0+264(FP), Z8
+	VBROADCASTSD a1+272(FP), Z9
+	VBROADCASTSD a2+280(FP), Z10
+	VBROADCASTSD a3+288(FP), Z11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	XORQ         AX, AX
+	MOVQ         R14, R15
+	ANDQ         $-16, R15
+	JMP          unrolled_test
+
+unrolled:
+	VMOVUPD     (R11)(AX*8), Z13
+	VMOVUPD     (R12)(AX*8), Z14
+	VMOVUPD     (R13)(AX*8), Z15
+	VMOVUPD     (DI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z0
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     (R8)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z2
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     (R9)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z4
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     (R10)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z6
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, (R12)(AX*8)
+	VMOVUPD     64(R11)(AX*8), Z13
+	VMOVUPD     64(R12)(AX*8), Z14
+	VMOVUPD     64(R13)(AX*8), Z15
+	VMOVUPD     64(DI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z1
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     64(R8)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z3
+	VMOVUPD     64(DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     64(R9)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z5
+	VMOVUPD     64(BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     64(R10)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z7
+	VMOVUPD     64(SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, 64(R12)(AX*8)
+	ADDQ        $0x00000010, AX
+
+unrolled_test:
+	CMPQ AX, R15
+	JLT  unrolled
+	MOVQ R14, R15
+	ANDQ $-8, R15
+	JMP  vectors_test
+
+vectors:
+	VMOVUPD     (R11)(AX*8), Z13
+	VMOVUPD     (R12)(AX*8), Z14
+	VMOVUPD     (R13)(AX*8), Z15
+	VMOVUPD     (DI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z0
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     (R8)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z2
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     (R9)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z4
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     (R10)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z6
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, (R12)(AX*8)
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ          AX, R15
+	JLT           vectors
+	VADDPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPD        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPD        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPD        X12, X0, X0
+	VADDPD        Z3, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y12
+	VADDPD        Y12, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X12
+	VADDPD        X12, X2, X2
+	VUNPCKHPD     X2, X2, X12
+	VADDPD        X12, X2, X2
+	VADDPD        Z5, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y12
+	VADDPD        Y12, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X12
+	VADDPD        X12, X4, X4
+	VUNPCKHPD     X4, X4, X12
+	VADDPD        X12, X4, X4
+	VADDPD        Z7, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y12
+	VADDPD        Y12, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X12
+	VADDPD        X12, X6, X6
+	VUNPCKHPD     X6, X6, X12
+	VADDPD        X12, X6, X6
+	ANDQ          $-1, R14
+	JMP           elements_test
+
+elements:
+	VMOVSD      (R11)(AX*8), X13
+	VMOVSD      (R12)(AX*8), X14
+	VMOVSD      (R13)(AX*8), X15
+	VMOVSD      (DI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X8, X12, X14
+	VMOVSD      (R8)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X2
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X9, X12, X14
+	VMOVSD      (R9)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X4
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X10, X12, X14
+	VMOVSD      (R10)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X6
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X11, X12, X14
+	VMOVSD      X14, (R12)(AX*8)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, R14
+	JLT   elements
+	VZEROUPPER
+	MOVSD X0, s0+296(FP)
+	MOVSD X2, s1+304(FP)
+	MOVSD X4, s2+312(FP)
+	MOVSD X6, s3+320(FP)
+	RET
+
 // func colMomentsAVX512(x []float64, w []float64, shift float64) (sum float64, squares float64)
 // Requires: AVX, AVX512F, FMA3, SSE2
 TEXT ·colMomentsAVX512(SB), NOSPLIT, $0-72
@@ -3749,4 +4149,21 @@ columns:
 
 columns_done:
 	VZEROUPPER
+	RET
+
+// func prefetchAVX2(x []float64)
+// Requires: MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
+	MOVQ  x_base+0(FP), AX
+	MOVQ  x_len+8(FP), CX
+	TESTQ CX, CX
+	JLE   lines_done
+
+lines:
+	PREFETCHT1 (AX)
+	ADDQ       $0x40, AX
+	SUBQ       $0x08, CX
+	JGT        lines
+
+lines_done:
 	RET

@@ -13,7 +13,7 @@ const longest = 200
 
 // operands are slices cut from larger buffers, whose margins show a stray write.
 type operands struct {
-	doubles [6][]float64
+	doubles [7][]float64
 	singles [4][]float32
 	n, skew int
 }
@@ -68,6 +68,10 @@ var streams = map[string]call{
 	"rowAxpy4": func(k set, o *operands) []float64 {
 		k.rowAxpy4(o.d(0), o.d(1), o.d(2), o.d(3), o.d(4), o.d(5), 2, -3, 5, 7)
 		return nil
+	},
+	"rowAxpyDot4": func(k set, o *operands) []float64 {
+		s0, s1, s2, s3 := k.rowAxpyDot4(o.d(0), o.d(1), o.d(2), o.d(3), o.d(2), o.d(3), o.d(1), o.d(0), o.d(4), o.d(5), o.d(6), 2, -3, 5, 7)
+		return []float64{s0, s1, s2, s3}
 	},
 	"weightedAxpy32": func(k set, o *operands) []float64 { k.weightedAxpy32(o.s(0), o.s(1), o.s(2), 3); return nil },
 	"weightedAxpyDot32": func(k set, o *operands) []float64 {

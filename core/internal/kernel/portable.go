@@ -27,6 +27,8 @@ var portable = set{
 	weightedSquare32:  weightedSquare32,
 	dots32:            dots32,
 	transposeNarrow:   transposeNarrow,
+	rowAxpyDot4:       rowAxpyDot4,
+	prefetch:          func([]float64) {},
 	tile:              tileOfWidth(portablePanelWidth),
 }
 
@@ -59,6 +61,11 @@ func rowAxpy4(x, x1, x2, x3, shift, y []float64, a0, a1, a2, a3 float64) {
 	for i, s := range shift {
 		y[i] += a0*(x[i]-s) + a1*(x1[i]-s) + a2*(x2[i]-s) + a3*(x3[i]-s)
 	}
+}
+
+func rowAxpyDot4(x, x1, x2, x3, z, z1, z2, z3, shift, y, v []float64, a0, a1, a2, a3 float64) (s0, s1, s2, s3 float64) {
+	rowAxpy4(x, x1, x2, x3, shift, y, a0, a1, a2, a3)
+	return rowDot4(z, z1, z2, z3, shift, v)
 }
 
 func rowScale(x, shift, scale, dst []float64, a float64) {

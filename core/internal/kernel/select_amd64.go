@@ -25,6 +25,8 @@ var avx2 = set{
 	weightedAxpy32:    weightedAxpy32AVX2,
 	weightedSquare32:  weightedSquare32AVX2,
 	dots32:            dots32AVX2,
+	rowAxpyDot4:       rowAxpyDot4AVX2,
+	prefetch:          prefetchAVX2,
 	tile:              tileAVX2,
 }
 
@@ -51,6 +53,8 @@ var avx512 = set{
 	weightedAxpy32:    weightedAxpy32AVX512,
 	weightedSquare32:  weightedSquare32AVX512,
 	dots32:            dots32AVX512,
+	rowAxpyDot4:       rowAxpyDot4AVX512,
+	prefetch:          prefetchAVX2,
 	tile:              tileAVX512,
 }
 

@@ -21,6 +21,9 @@ func rowDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []
 func rowAxpy4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
 
 //go:noescape
+func rowAxpyDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+
+//go:noescape
 func colMomentsAVX2(x []float64, w []float64, shift float64) (sum float64, squares float64)
 
 //go:noescape
@@ -81,6 +84,9 @@ func rowDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift 
 func rowAxpy4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
 
 //go:noescape
+func rowAxpyDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+
+//go:noescape
 func colMomentsAVX512(x []float64, w []float64, shift float64) (sum float64, squares float64)
 
 //go:noescape
@@ -124,3 +130,6 @@ func dots32AVX512(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
 
 //go:noescape
 func transposeNarrowAVX2(src []float64, dst []float32, srcStride int, dstStride int, cols int)
+
+//go:noescape
+func prefetchAVX2(x []float64)

@@ -22,6 +22,7 @@ func addProductsOfFew(pool parallel.Pool, scratch *arena.Arena, dst Square, v Ve
 		sums[part] = NewSquare(scratch, v.Count)
 	}
 	width, pitch := kernel.PanelWidth(), pitchOf(v.Count)
+	rowsATile := 1 + 2*fewDepth/(panels(v.Count)*(panels(v.Count)+1))
 	size := (pitch + 1) * fewDepth
 	blocks := arena.Make[float64](scratch, min(parts, pool.Workers())*size)
 	err := pool.For(parts, func(worker, part int) {
@@ -29,8 +30,13 @@ func addProductsOfFew(pool parallel.Pool, scratch *arena.Arena, dst Square, v Ve
 		for start := part * v.Length / parts; start < end && pool.Err() == nil; start += fewDepth {
 			depth := min(fewDepth, end-start)
 			packRows(v, start, depth, block, pitch)
+			next, last := start+depth, min(end, start+depth+fewDepth)
 			for i := 0; i < v.Count; i += width {
 				for j := 0; j <= i; j += width {
+					// The next rows arrive while these are multiplied.
+					for stop := min(last, next+rowsATile); v.Expect != nil && next < stop; next++ {
+						v.Expect(next)
+					}
 					kernel.Tile(block[i:], block[j:], sum.values[i*sum.stride+j:], depth, pitch, sum.stride)
 				}
 			}

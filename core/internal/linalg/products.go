@@ -21,6 +21,8 @@ type Vectors struct {
 	Contiguous bool
 	// Read may use buffer, which has hi-lo values, for its result.
 	Read func(index, lo, hi int, buffer []float64) []float64
+	// Expect, unless it is nil, is told of an element that Read will soon be asked for.
+	Expect func(index int)
 }
 
 // AddProducts adds the inner products of all pairs to dst's lower triangle.

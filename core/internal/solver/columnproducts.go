@@ -49,15 +49,26 @@ func (c *columnCurvature) try(step []float64) (cross, square float64) {
 
 func (c *columnCurvature) accept() { kernel.Axpy32(c.trial, c.applied, 1) }
 
+func (c *columnCurvature) products(dst []float64) {
+	c.settle()
+	// A cancelled round goes no further, so its error can wait for the sweep.
+	_ = c.dots(c.applied, len(dst), func(k int) int { return k }, dst)
+}
+
 // tried writes the elements listed, which ascend, of H times the step last tried.
 func (c *columnCurvature) tried(list []int, dst []float64) error {
-	return c.solver.pool.Ranges(len(list), c.columnsATask(), func(_, lo, hi int) {
+	return c.dots(c.trial, len(list), func(i int) int { return list[i] }, dst)
+}
+
+func (c *columnCurvature) dots(vector []float32, count int, coordinate func(int) int, dst []float64) error {
+	return c.solver.pool.Ranges(count, c.columnsATask(), func(_, lo, hi int) {
 		class := 0
-		for _, k := range list[lo:hi] {
+		for i := lo; i < hi; i++ {
+			k := coordinate(i)
 			for k >= c.starts[class+1] {
 				class++
 			}
-			dst[k] = float64(c.columns[k].Dot(c.of(c.trial, class))) * c.unit * c.height
+			dst[k] = float64(c.columns[k].Dot(c.of(vector, class))) * c.unit * c.height
 		}
 	})
 }
@@ -67,8 +78,8 @@ const (
 	productDepth                = 1024    // four columns this long stay in the L1 cache
 )
 
-// products writes the lower triangle of H from row first on. There is one class, and its columns are dense.
-func (c *columnCurvature) products(dst linalg.Square, first int) error {
+// fillGram writes the lower triangle of H from row first on. There is one class, and its columns are dense.
+func (c *columnCurvature) fillGram(dst linalg.Square, first int) error {
 	pool := c.solver.pool
 	if c.weights != nil && c.weighted == nil {
 		c.weighted = arena.Make[float32](c.owner, pool.Workers()*productRows*productDepth)

@@ -22,7 +22,7 @@ type columnCurvature struct {
 	unit           float64 // of d, to keep it in float32's range
 
 	applied, trial     []float32
-	combined, weighted []float32 // scratch of try and of products
+	combined, weighted []float32 // scratch of try and of fillGram
 	spare, moved       []float32 // moved is X*d since the class was entered, if there are several
 	class          int
 	classWeights, classApplied []float32

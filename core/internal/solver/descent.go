@@ -37,7 +37,7 @@ func (s *Solver) descend() error {
 			}
 		default:
 			if p.idle == mostIdle {
-				c.rounding *= 1e4 // the estimate was too fine for sums this long
+				c.allowForStall()
 			}
 			return nil
 		}
@@ -100,9 +100,7 @@ func (s *Solver) violationInSet() (worst float64) {
 func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 	c, a := &s.certificate, s.allowance()
 	goal := accuracy{allowance: a, shrink: model.resolution()}
-	if !s.hasGap() {
-		goal.violation /= 2
-	}
+	goal.violation, goal.gap = a.violation/2, a.gap/2
 	if a.raw < math.Inf(1) {
 		goal.violation = min(goal.violation, c.violation/c.raw*a.raw/2)
 	}

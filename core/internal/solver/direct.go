@@ -54,10 +54,7 @@ func (s *Solver) solveDirectly() error {
 			return s.solveByRows(true)
 		}
 	}
-	if err := s.refine(s.correctColumns, s.applyColumns); err != nil || !s.direct.factor.Shifted || !s.penalties.none() {
-		return err
-	}
-	return s.leastNorm()
+	return s.refine(s.correctColumns, s.applyColumns)
 }
 
 // refine repeats a correction for as long as it helps. correct returns the
@@ -70,6 +67,7 @@ func (s *Solver) refine(correct func() (float64, error), apply func() error) err
 		}
 		gain, err := correct()
 		if err != nil || gain <= 1e3*epsilon*epsilon*s.reference*s.reference || gain > previous/2 || round == mostRefinements {
+			s.certificate.allowForStall()
 			return err
 		}
 		previous = gain
@@ -82,7 +80,7 @@ func (s *Solver) refine(correct func() (float64, error), apply func() error) err
 	}
 }
 
-// column is that of coordinate k in a working set of one class.
+// column is that of coordinate k, in the first class.
 func (s *Solver) column(k int) int {
 	if k == 0 {
 		return s.Cols
@@ -99,6 +97,7 @@ func (s *Solver) factorColumns() error {
 		copy(row, s.models.gram.matrix.Row(k))
 		row[k] += s.penalties.at(s.column(k)).l2
 	})
+	s.models.singular = factor.Shifted
 	s.direct.factor, s.direct.correction = &factor, arena.Make[float64](s.scratch, s.Size())
 	return err
 }

@@ -67,7 +67,7 @@ func (g *gramCurvature) extend(columns *columnCurvature, count, limit int) error
 	if known == count {
 		return nil
 	}
-	if err := columns.products(g.matrix, known); err != nil {
+	if err := columns.fillGram(g.matrix, known); err != nil {
 		return err
 	}
 	return g.matrix.Mirror(g.pool, known)
@@ -85,6 +85,7 @@ func (g *gramCurvature) describe(starts []int, own, coupling []float64) {
 
 func (g *gramCurvature) enter(int)                 {}
 func (g *gramCurvature) product(k int) float64     { return g.applied[k] }
+func (g *gramCurvature) products(dst []float64) { copy(dst, g.applied) }
 func (g *gramCurvature) move(k int, delta float64) { kernel.Axpy(g.matrix.Row(k), g.applied, delta) }
 
 func (g *gramCurvature) try(step []float64) (cross, square float64) {

@@ -16,6 +16,8 @@ type curvature interface {
 	enter(class int)
 	// product returns element k of H*d.
 	product(k int) float64
+	// products writes all of H*d.
+	products(dst []float64)
 	// move adds delta to element k of d.
 	move(k int, delta float64)
 	// try returns step'H*d and step'H*step.
@@ -51,7 +53,8 @@ type models struct {
 	allRows bool // a sample has proved too coarse
 	visits  int  // to columns: in all, or for a loss that is not quadratic, in the last round
 	drift   float64
-	onGram  bool
+	onGram bool
+	singular bool // a Hessian has been
 }
 
 func newModels(s *Solver) models {

@@ -77,12 +77,12 @@ func (s *subproblem) newtonStep(e *effort, target float64, limit int) (again boo
 
 // freeGradient writes the objective's negated gradient for the coordinates that are not at rest.
 func (s *subproblem) freeGradient(dst []float64) {
-	for class, first := range s.starts[:len(s.starts)-1] {
-		s.model.enter(class)
-		for k := first; k < s.starts[class+1]; k++ {
-			if p, b := s.penalty[k], s.at[k]; !p.rests(b) {
-				dst[k] = s.slope[k] - s.model.product(k) - p.l2*b - math.Copysign(p.l1, b)
-			}
+	s.model.products(dst)
+	for k, b := range s.at {
+		if p := s.penalty[k]; p.rests(b) {
+			dst[k] = 0
+		} else {
+			dst[k] = s.slope[k] - dst[k] - p.l2*b - math.Copysign(p.l1, b)
 		}
 	}
 }
@@ -117,6 +117,7 @@ func (s *subproblem) solveByFactor(scratch *arena.Arena, gram *gramCurvature, fr
 	if err != nil {
 		return err
 	}
+	s.solver.models.singular = s.solver.models.singular || factor.Shifted
 	packed := arena.Make[float64](scratch, len(free))
 	for i, k := range free {
 		packed[i] = x[k]

@@ -77,7 +77,7 @@ func New(pool parallel.Pool, scratch *arena.Arena, data loss.Sums, c Config) *So
 		penalties: newPenalties(scratch, shape, c), set: newWorkingSet(scratch, shape),
 		point: arena.Make[float64](scratch, shape.Size()), gradient: arena.Make[float64](scratch, shape.Size()),
 	}
-	s.models, s.inner = newModels(s), subproblem{solver: s, owner: scratch.Child()}
+	s.models, s.inner = newModels(s), subproblem{solver: s, owner: scratch.Child(), trust: 1}
 	if s.models.whole {
 		s.set.admitAll()
 	}
@@ -164,6 +164,9 @@ func (s *Solver) Solve(alpha, l1Ratio float64) (report Report, err error) {
 		s.trend.aim(s, alpha)
 		err = s.descend()
 	}
+	if err == nil && s.mayDepend() {
+		err = s.leastNorm()
+	}
 	s.centreClasses()
 	c := &s.certificate
 	return Report{max(0, s.totals.Loss), c.gap, c.scaled(s), s.iterations, c.met()}, err
@@ -207,16 +210,20 @@ func (s *Solver) centred(gradient []float64, j int) float64 {
 // centreClasses picks, where adding a constant to every class changes nothing, the values that sum to zero.
 func (s *Solver) centreClasses() {
 	for j := 0; s.Classes > 1 && j < s.Width(); j++ {
-		if s.penalties.at(j) != unpenalized {
-			continue
+		if s.penalties.at(j) == unpenalized {
+			centre(s.point[j:], s.Width())
 		}
-		var mean float64
-		for class := range s.Classes {
-			mean += s.point[class*s.Width()+j] / float64(s.Classes)
-		}
-		for class := range s.Classes {
-			s.point[class*s.Width()+j] -= mean
-		}
+	}
+}
+
+// centre subtracts their mean from the values that are stride apart.
+func centre(values []float64, stride int) {
+	var sum, count float64
+	for i := 0; i < len(values); i += stride {
+		sum, count = sum+values[i], count+1
+	}
+	for i := 0; i < len(values); i += stride {
+		values[i] -= sum / count
 	}
 }
 
@@ -230,6 +237,9 @@ func (s *Solver) Export(coef, intercepts []float64) error {
 		if intercepts[class] = point[s.Cols] - kernel.Dot(s.Centre, dst); loss.NotFinite(intercepts[class]) {
 			return errOverflow
 		}
+	}
+	if s.Classes > 1 {
+		centre(intercepts, 1)
 	}
 	return nil
 }

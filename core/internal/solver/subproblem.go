@@ -24,7 +24,9 @@ type subproblem struct {
 
 	candidate, step []float64
 	history         extrapolation
-	free            []int
+	free []int
+	// trust is what the true violation was, when last taken, over what a sweep saw.
+	trust float64
 }
 
 // accuracy ends a round: when a sweep's largest violation meets the allowance,
@@ -38,7 +40,7 @@ type accuracy struct {
 type effort struct {
 	sweeps, visits  int
 	settled, newton bool
-	reached float64 // the violation that the last sweep saw
+	reached float64 // the violation, if it settled
 }
 
 // resize makes the vectors count long, and forgets their values.
@@ -95,29 +97,36 @@ func (s *subproblem) load(model curvature) {
 
 // minimize always ends on a sweep, which makes the zeros exact.
 func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
-	floor := max(goal.shrink*s.solver.certificate.violation, s.solver.certificate.rounding/4)
+	c := &s.solver.certificate
+	floor := max(goal.shrink*c.violation, c.rounding/4)
 	if s.solver.penalties.smooth() {
-		if err := s.newton(&e, max(floor, min(goal.violation, s.solver.certificate.violation/s.solver.certificate.miss/2)), budget-1); err != nil {
+		if err := s.newton(&e, max(floor, min(goal.violation, c.violation/c.miss/2)), budget-1); err != nil {
 			return e, err
 		}
 	}
-	// What a rough round leaves out, the next one sees.
 	sinceNewton, everything, rough := 0, true, goal.shrink >= 0.01
 	s.history.restart(s.at)
 	for {
 		seen := s.sweep(everything)
-		if err := s.solver.pool.Err(); err != nil {
+		e.sweeps, e.visits, sinceNewton = e.sweeps+1, e.visits+seen.visits, sinceNewton+1
+		target := max(floor, epsilon*seen.norm*s.solver.totals.Curvature/4, min(goal.violation, goal.gap/seen.norm))
+		if seen.step > goal.step*seen.size {
+			target = max(floor, min(target, seen.violation*goal.step*seen.size/seen.step))
+		}
+		full := s.history.record(s.at)
+		everything = full
+		switch {
+		case rough: // what it leaves out, the next round sees
+			e.reached = seen.violation
+			e.settled = e.reached <= target
+		case seen.violation*s.trust <= target:
+			e.reached = s.violation()
+			e.settled, everything = e.reached <= target || e.reached <= floor*4 && seen.violation <= floor/4, true
+			s.trust = min(4, max(0.1, e.reached/max(seen.violation, 1e-300)))
+		}
+		if err := s.solver.pool.Err(); err != nil || e.settled || e.sweeps >= budget {
 			return e, err
 		}
-		e.sweeps, e.visits, e.reached = e.sweeps+1, e.visits+seen.visits, seen.violation
-		target := max(floor, epsilon*seen.norm*s.solver.totals.Curvature/4, min(goal.violation, goal.gap/seen.norm))
-		settled := seen.violation <= floor || seen.violation <= target && !(seen.step > goal.step*seen.size)
-		if e.settled = settled && (everything || rough); e.settled || e.sweeps >= budget {
-			return e, nil
-		}
-		sinceNewton++
-		full := s.history.record(s.at)
-		everything = settled || full
 		if !full {
 			continue
 		}
@@ -131,6 +140,18 @@ func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
 		}
 		s.history.restart(s.at)
 	}
+}
+
+// violation is the quadratic's own. A sweep sees each coordinate's before the
+// others have moved, which on correlated columns is far less.
+func (s *subproblem) violation() (worst float64) {
+	s.model.products(s.step)
+	for k, product := range s.step {
+		if violation := s.penalty[k].violation(s.at[k], s.slope[k]-product); violation > worst {
+			worst = violation
+		}
+	}
+	return worst
 }
 
 // A survey is what a sweep saw, in the certificate's terms.

@@ -73,6 +73,12 @@ func (t *triangleCurvature) product(k int) float64 {
 	return (float64(kernel.Dot32(t.row(k), t.d)+t.above[k]) + t.diagonal[k]*float64(t.d[k])) * t.unit * t.height
 }
 
+func (t *triangleCurvature) products(dst []float64) {
+	for k := range dst {
+		dst[k] = t.product(k)
+	}
+}
+
 func (t *triangleCurvature) move(k int, delta float64) {
 	scaled := float32(delta / t.unit)
 	t.d[k] += scaled

@@ -151,6 +151,16 @@ func transposeEightRows(row, stride reg.Register, first int) {
 	}
 }
 
+func prefetch() {
+	begin("prefetch", avx2, "func(x []float64)")
+	at := base("x")
+	countDown("lines", build.Load(build.Param("x").Len(), build.GP64()), 8, func() {
+		build.PREFETCHT1(operand.Mem{Base: at})
+		build.ADDQ(operand.U8(64), at)
+	})
+	build.RET()
+}
+
 // countDown repeats body while counter is positive, taking step from it each time.
 func countDown(label string, counter reg.Register, step uint8, body func()) {
 	build.TESTQ(counter, counter)

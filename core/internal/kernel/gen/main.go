@@ -25,6 +25,7 @@ func main() {
 		dots32(target)
 	}
 	transposeNarrow()
+	prefetch()
 	build.Generate()
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 )
@@ -46,7 +48,7 @@ func rowKernels(target isa) {
 
 // fourRowKernels load what the rows share once for all four.
 func fourRowKernels(target isa) {
-	rows := []string{"x", "x1", "x2", "x3"}
+	rows, next := []string{"x", "x1", "x2", "x3"}, []string{"z", "z1", "z2", "z3"}
 	emitAll(target, []stream{{
 		name: "rowDot4", signature: "func(x, x1, x2, x3, shift, v []float64) (s0, s1, s2, s3 float64)",
 		slices: append(rows, "shift", "v"), sums: 4,
@@ -66,6 +68,21 @@ func fourRowKernels(target isa) {
 			s.move(s.at("shift"), shift)
 			s.move(s.at("y"), y)
 			for i, row := range rows {
+				s.addProduct(s.scalar(i), s.centredFrom(row, shift), y)
+			}
+			s.move(y, s.at("y"))
+		},
+	}, {
+		name:      "rowAxpyDot4",
+		signature: "func(x, x1, x2, x3, z, z1, z2, z3, shift, y, v []float64, a0, a1, a2, a3 float64) (s0, s1, s2, s3 float64)",
+		slices:    slices.Concat(rows, next, []string{"shift", "y", "v"}), scalars: []string{"a0", "a1", "a2", "a3"}, sums: 4,
+		body: func(s step) {
+			shift, y, v := s.temporary(1), s.temporary(2), s.temporary(3)
+			s.move(s.at("shift"), shift)
+			s.move(s.at("y"), y)
+			s.move(s.at("v"), v)
+			for i, row := range rows {
+				s.addProduct(v, s.centredFrom(next[i], shift), s.sum(i))
 				s.addProduct(s.scalar(i), s.centredFrom(row, shift), y)
 			}
 			s.move(y, s.at("y"))

@@ -8,6 +8,7 @@ import (
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/loss"
 	"ebbtide/core/internal/parallel"
+	"ebbtide/core/internal/solver"
 	"ebbtide/internal/guard"
 )
 
@@ -63,7 +64,19 @@ func (c *call) data(weigh weigher) loss.Data {
 	return loss.Data{X: c.source, Family: c.chosen, Y: c.Y, Offset: c.Offset, Weigh: weigh}
 }
 
-func (c *call) measure(pool parallel.Pool, scratch *arena.Arena, weigh weigher) (*loss.Local, error) {
-	data := loss.Open(pool, scratch, c.data(weigh))
-	return data, data.Measure(c.FitIntercept)
+// wholeFitter fits all the rows. Its sums are Shared if so many solutions, or a
+// direct one, want the Gram matrix of every column.
+func (c *call) wholeFitter(solves int, path, direct bool) (f *fitter, err error) {
+	data := loss.Open(c.pool, c.scratch, c.data(c.weigh))
+	shape := data.Shape()
+	var sums loss.Sums = data
+	if shape.Quadratic && !shape.Sparse && shape.Cols <= shape.Rows && (direct || solver.WantsWhole(shape, solves, c.scratch.Room()/2)) {
+		sums, err = loss.NewShared(data, c.FitIntercept)
+	} else {
+		err = data.Measure(c.FitIntercept)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.newFitter(c.pool, c.scratch, data, sums, solves, path), nil
 }

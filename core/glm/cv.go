@@ -10,7 +10,6 @@ import (
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/loss"
 	"ebbtide/core/internal/parallel"
-	"ebbtide/core/internal/solver"
 	"ebbtide/internal/invalid"
 )
 
@@ -79,10 +78,11 @@ func (v *validation) penalties() int { return len(v.L1Ratios) * v.Grid.count() }
 func (v *validation) choose() (Choice, error) {
 	v.alphas, v.scores = v.result(v.penalties()), v.result(v.penalties()*v.count())
 
-	f, err := v.wholeFitter(v.scratch)
+	f, err := v.wholeFitter(v.penalties(), false, false)
 	if err != nil {
 		return Choice{}, err
 	}
+	v.shared, _ = f.sums.(*loss.Shared)
 	largest, err := f.largestL1(v.Grid)
 	if err != nil {
 		return Choice{}, err
@@ -99,18 +99,6 @@ func (v *validation) choose() (Choice, error) {
 	}
 	err = f.solve(v.alphas[best], v.L1Ratios[best/v.Grid.count()], model)
 	return Choice{*model, v.alphas, v.scores, int(v.unconverged.Load())}, err
-}
-
-func (v *validation) wholeFitter(scratch *arena.Arena) (*fitter, error) {
-	data, err := v.measure(v.pool, scratch, v.weigh)
-	if err != nil {
-		return nil, err
-	}
-	if shape := data.Shape(); !shape.Quadratic || shape.Sparse || !solver.WantsWhole(shape, v.penalties(), scratch.Room()/4) {
-		return v.newFitter(v.pool, scratch, data, data, 1, false), nil
-	}
-	v.shared, err = loss.NewShared(data)
-	return v.newFitter(v.pool, scratch, data, v.shared, v.penalties(), false), err
 }
 
 // scoreFolds runs the folds side by side, unless they would compete for a limit or a reader.

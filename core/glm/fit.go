@@ -1,10 +1,6 @@
 package glm
 
-import (
-	"context"
-
-	"ebbtide/core/internal/loss"
-)
+import "context"
 
 // Fit fits one target. It stops early with ctx's error.
 func Fit(ctx context.Context, p Problem, opt Options) (Model, error) {
@@ -18,19 +14,12 @@ func Fit(ctx context.Context, p Problem, opt Options) (Model, error) {
 // FitMany fits several targets, sharing the work that depends on X alone.
 func FitMany(ctx context.Context, p Problem, opt Options, targets int) ([]Model, error) {
 	return run(ctx, p, opt, targets, func(c *call) ([]Model, error) {
-		data, err := c.measure(c.pool, c.scratch, c.weigh)
+		f, err := c.wholeFitter(targets, false, opt.unconstrained())
 		if err != nil {
 			return nil, err
 		}
-		shape := data.Shape()
-		infers := opt.Inference && opt.unconstrained() && inferenceFits(shape)
-		var sums loss.Sums = data
-		if (infers || opt.SingularValues && opt.unconstrained()) && shape.Quadratic && !shape.Sparse && shape.Cols <= shape.Rows {
-			if sums, err = loss.NewShared(data); err != nil {
-				return nil, err
-			}
-		}
-		f, models := c.newFitter(c.pool, c.scratch, data, sums, targets, false), opt.newModels(targets, shape.Classes, shape.Cols)
+		shape := f.local.Shape()
+		infers, models := opt.Inference && opt.unconstrained() && inferenceFits(shape), opt.newModels(targets, shape.Classes, shape.Cols)
 		for k := range models {
 			if err := f.fitTarget(k, &models[k], infers); err != nil {
 				return nil, err

@@ -103,7 +103,9 @@ func TestPathsStartAtZeroAndMeetTheConditionsThroughout(t *testing.T) {
 			for _, model := range models {
 				checkOptimal(t, d, model, options, fmt.Sprint(model.Alpha, " of ", describe(r, problem, options)))
 			}
-			used := func(m glm.Model) bool { return slices.ContainsFunc(m.Coef, func(b float64) bool { return math.Abs(b) > 1e-7 }) }
+			used := func(m glm.Model) bool {
+				return slices.ContainsFunc(m.Coef, func(b float64) bool { return math.Abs(b) > 1e-7 })
+			}
 			plain := options.L1Ratio > 0 && options.PenaltyFactor == nil && options.Lower == nil && r.rows > 10
 			if plain && (used(models[0]) || !used(models[1])) {
 				t.Errorf("%s: the first alpha is not the least that gives zeros", describe(r, problem, options))

@@ -79,16 +79,15 @@ func Path(ctx context.Context, p Problem, opt Options, grid Grid) ([]Model, erro
 		return nil, err
 	}
 	return run(ctx, p, opt, 1, func(c *call) ([]Model, error) {
-		data, err := c.measure(c.pool, c.scratch, c.weigh)
+		f, err := c.wholeFitter(grid.count(), true, false)
 		if err != nil {
 			return nil, err
 		}
-		f := c.newFitter(c.pool, c.scratch, data, data, grid.count(), true)
 		largest, err := f.largestL1(grid)
 		if err == nil && (grid.Alphas != nil || opt.Start != nil) {
 			err = f.begin(0)
 		}
-		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), data.Shape().Classes, data.Shape().Cols)
+		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), c.chosen.Classes(), c.source.Cols)
 		grid.write(alphas, largest, opt.L1Ratio)
 		for k := 0; k < len(alphas) && err == nil; k++ {
 			err = f.solve(alphas[k], opt.L1Ratio, &models[k])

@@ -176,9 +176,6 @@ func newSelection(scratch *arena.Arena, s Standard, columns []int) selection {
 func (m *rowMajor) standardize(i int, s *selection, lo int, factor float64, dst []float64) {
 	values := dst
 	switch {
-	case len(dst) == 0 || factor == 0:
-		clear(dst)
-		return
 	case s.consecutive:
 		values = m.read(m.first+i, s.columns[lo], s.columns[lo]+len(dst), dst)
 	default:

@@ -73,7 +73,7 @@ func (s *Source) Open(pool parallel.Pool, scratch *arena.Arena, classes int) (Bl
 	}
 	switch {
 	case s.sparse != nil:
-		return &sparseBlock{s.sparse, pool, scratch}, s.Rows
+		return &sparseBlock{compressed: s.sparse, pool: pool, scratch: scratch}, s.Rows
 	case s.read != nil:
 		return newReaderBlock(pool, scratch, s, rows, classes), rows
 	case s.order == matrix.RowMajor:

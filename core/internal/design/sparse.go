@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ebbtide/core/arena"
+	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
 	"ebbtide/core/internal/parallel"
 )
@@ -14,6 +15,7 @@ type sparseBlock struct {
 	*compressed
 	pool    parallel.Pool
 	scratch *arena.Arena
+	partial []float64
 }
 
 func (b *sparseBlock) Seek(_, _ int) error { return nil }
@@ -71,22 +73,40 @@ func (b *sparseBlock) Moments(weights, anchor, sum, squares []float64) error {
 	})
 }
 
-func (b *sparseBlock) Multiply(p Pass) error {
-	err := b.pool.For(p.Classes, func(_, class int) {
-		products := p.Values[class*b.rows:][:b.rows]
+// combine sets the pass's values. A few shares of the columns are summed apart, so that threads can take them.
+func (b *sparseBlock) combine(p Pass) error {
+	shares := parallel.Parts(min(4, b.starts[b.cols]/max(taskValues, 8*b.rows)/p.Classes))
+	if shares > 1 && b.partial == nil {
+		b.partial = arena.Make[float64](b.scratch, (shares-1)*len(p.Values))
+	}
+	size := p.Classes * b.rows
+	err := b.pool.For(shares*p.Classes, func(_, task int) {
+		share, class := task/p.Classes, task%p.Classes
+		products := p.Values
+		if share > 0 {
+			products = b.partial[(share-1)*size:]
+		}
+		products = products[class*b.rows:][:b.rows]
 		clear(products)
-		for j, coef := range p.Coef[class*b.cols:][:b.cols] {
-			if coef != 0 {
+		for j := share * b.cols / shares; j < (share+1)*b.cols/shares; j++ {
+			if coef := p.Coef[class*b.cols+j]; coef != 0 {
 				rows, values := b.column(j)
 				addScattered(rows, values, p.Centre[j], coef, products)
 			}
 		}
 	})
-	if err != nil {
+	for share := range shares - 1 {
+		kernel.Axpy(b.partial[share*size:][:size], p.Values, 1)
+	}
+	return err
+}
+
+func (b *sparseBlock) Multiply(p Pass) error {
+	if err := b.combine(p); err != nil {
 		return err
 	}
 	parts := parallel.Parts(b.rows >> 11)
-	err = b.pool.For(parts, func(_, part int) { p.Respond(part, part*b.rows/parts, (part+1)*b.rows/parts) })
+	err := b.pool.For(parts, func(_, part int) { p.Respond(part, part*b.rows/parts, (part+1)*b.rows/parts) })
 	if err != nil || p.Gradient == nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type set struct {
 	weightedSquare32  func(x, w []float32) float32
 	dots32            func(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
 	transposeNarrow   func(src []float64, dst []float32, srcStride, dstStride, cols int)
-	tile              func(a, b, c []float64, depth, pitch, stride int)
+	tile              func(a, b, c []float64, rows, depth, pitch, stride int)
 }
 
 var active = supported()[0]
@@ -186,11 +186,12 @@ func TransposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols in
 }
 
 // Tile adds a'b to the square of side PanelWidth at c, whose rows are stride
-// apart. a and b each hold depth rows of PanelWidth values, pitch apart.
-func Tile(a, b, c []float64, depth, pitch, stride int) {
+// apart. a and b each hold depth rows of PanelWidth values, pitch apart. Only the
+// square's first rows are wanted; the rest may or may not be added to.
+func Tile(a, b, c []float64, rows, depth, pitch, stride int) {
 	width := active.panelWidth
 	if depth > 0 {
 		span := (depth-1)*pitch + width
-		active.tile(a[:span], b[:span], c[:(width-1)*stride+width], depth, pitch, stride)
+		active.tile(a[:span], b[:span], c[:(width-1)*stride+width], rows, depth, pitch, stride)
 	}
 }

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func rowMomentsAVX2(x []float64, shift []float64, sum []float64, squares []float64, w float64)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowMomentsAVX2(SB), NOSPLIT, $0-104
 	MOVQ         x_base+0(FP), CX
 	MOVQ         shift_base+24(FP), DX
@@ -17,6 +17,7 @@ TEXT ·rowMomentsAVX2(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Y12
 	VSUBPD      (DX)(AX*8), Y12, Y12
 	VMULPD      Y8, Y12, Y13
@@ -33,6 +34,7 @@ unrolled:
 	VMOVUPD     Y14, 32(SI)(AX*8)
 	VADDPD      32(BX)(AX*8), Y13, Y13
 	VMOVUPD     Y13, 32(BX)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
 	VMOVUPD     64(CX)(AX*8), Y12
 	VSUBPD      64(DX)(AX*8), Y12, Y12
 	VMULPD      Y8, Y12, Y13
@@ -59,6 +61,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Y12
 	VSUBPD      (DX)(AX*8), Y12, Y12
 	VMULPD      Y8, Y12, Y13
@@ -306,7 +309,7 @@ elements_test:
 	RET
 
 // func rowDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
-// Requires: AVX, FMA3, SSE2
+// Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·rowDot4AVX2(SB), NOSPLIT, $0-176
 	MOVQ   x_base+0(FP), CX
 	MOVQ   x1_base+24(FP), DX
@@ -329,6 +332,10 @@ TEXT ·rowDot4AVX2(SB), NOSPLIT, $0-176
 	JMP    unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -367,6 +374,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -437,7 +448,7 @@ elements_test:
 	RET
 
 // func rowAxpy4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowAxpy4AVX2(SB), NOSPLIT, $0-176
 	MOVQ         x_base+0(FP), CX
 	MOVQ         x1_base+24(FP), DX
@@ -456,6 +467,10 @@ TEXT ·rowAxpy4AVX2(SB), NOSPLIT, $0-176
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -486,6 +501,10 @@ unrolled:
 	VSUBPD      Y13, Y12, Y12
 	VFMADD231PD Y11, Y12, Y14
 	VMOVUPD     Y14, 32(R8)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
+	PREFETCHT0  4160(DX)(AX*8)
+	PREFETCHT0  4160(BX)(AX*8)
+	PREFETCHT0  4160(SI)(AX*8)
 	VMOVUPD     64(DI)(AX*8), Y13
 	VMOVUPD     64(R8)(AX*8), Y14
 	VMOVUPD     64(CX)(AX*8), Y12
@@ -526,6 +545,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -574,7 +597,7 @@ elements_test:
 	RET
 
 // func rowAxpyDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
-// Requires: AVX, FMA3, SSE2
+// Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·rowAxpyDot4AVX2(SB), NOSPLIT, $0-328
 	MOVQ         x_base+0(FP), CX
 	MOVQ         x1_base+24(FP), DX
@@ -606,6 +629,10 @@ TEXT ·rowAxpyDot4AVX2(SB), NOSPLIT, $0-328
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
 	VMOVUPD     (R11)(AX*8), Y13
 	VMOVUPD     (R12)(AX*8), Y14
 	VMOVUPD     (R13)(AX*8), Y15
@@ -672,6 +699,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
 	VMOVUPD     (R11)(AX*8), Y13
 	VMOVUPD     (R12)(AX*8), Y14
 	VMOVUPD     (R13)(AX*8), Y15
@@ -1616,17 +1647,20 @@ elements_test:
 	MOVSS X0, ret+48(FP)
 	RET
 
-// func tileAVX2(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+// func tileAVX2(a []float64, b []float64, c []float64, rows int, depth int, pitch int, stride int)
 // Requires: AVX, FMA3
-TEXT ·tileAVX2(SB), NOSPLIT, $0-96
+TEXT ·tileAVX2(SB), NOSPLIT, $0-104
 	MOVQ   c_base+48(FP), AX
-	MOVQ   pitch+80(FP), CX
-	MOVQ   stride+88(FP), DX
+	MOVQ   pitch+88(FP), CX
+	MOVQ   stride+96(FP), DX
 	SHLQ   $0x03, CX
 	SHLQ   $0x03, DX
+	MOVQ   rows+72(FP), BX
+	CMPQ   BX, $0x00
+	JLE    finished
 	MOVQ   a_base+0(FP), BX
 	MOVQ   b_base+24(FP), SI
-	MOVQ   depth+72(FP), DI
+	MOVQ   depth+80(FP), DI
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -1696,9 +1730,12 @@ strip0_done:
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x04
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	VXORPD  Y2, Y2, Y2
@@ -1768,9 +1805,12 @@ strip1_done:
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x08
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	VXORPD  Y2, Y2, Y2
@@ -1840,6 +1880,8 @@ strip2_done:
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
 	ADDQ    DX, AX
+
+finished:
 	VZEROUPPER
 	RET
 
@@ -1920,7 +1962,7 @@ products_done:
 	RET
 
 // func rowMomentsAVX512(x []float64, shift []float64, sum []float64, squares []float64, w float64)
-// Requires: AVX, AVX512F, FMA3
+// Requires: AVX, AVX512F, FMA3, MMX+
 TEXT ·rowMomentsAVX512(SB), NOSPLIT, $0-104
 	MOVQ         x_base+0(FP), CX
 	MOVQ         shift_base+24(FP), DX
@@ -1934,6 +1976,7 @@ TEXT ·rowMomentsAVX512(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Z12
 	VSUBPD      (DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1942,6 +1985,7 @@ unrolled:
 	VMOVUPD     Z14, (SI)(AX*8)
 	VADDPD      (BX)(AX*8), Z13, Z13
 	VMOVUPD     Z13, (BX)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
 	VMOVUPD     64(CX)(AX*8), Z12
 	VSUBPD      64(DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1950,6 +1994,7 @@ unrolled:
 	VMOVUPD     Z14, 64(SI)(AX*8)
 	VADDPD      64(BX)(AX*8), Z13, Z13
 	VMOVUPD     Z13, 64(BX)(AX*8)
+	PREFETCHT0  4224(CX)(AX*8)
 	VMOVUPD     128(CX)(AX*8), Z12
 	VSUBPD      128(DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1958,6 +2003,7 @@ unrolled:
 	VMOVUPD     Z14, 128(SI)(AX*8)
 	VADDPD      128(BX)(AX*8), Z13, Z13
 	VMOVUPD     Z13, 128(BX)(AX*8)
+	PREFETCHT0  4288(CX)(AX*8)
 	VMOVUPD     192(CX)(AX*8), Z12
 	VSUBPD      192(DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1976,6 +2022,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Z12
 	VSUBPD      (DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -2225,7 +2272,7 @@ elements_test:
 	RET
 
 // func rowDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
-// Requires: AVX, AVX512F, FMA3, SSE2
+// Requires: AVX, AVX512F, FMA3, MMX+, SSE2
 TEXT ·rowDot4AVX512(SB), NOSPLIT, $0-176
 	MOVQ   x_base+0(FP), CX
 	MOVQ   x1_base+24(FP), DX
@@ -2248,6 +2295,10 @@ TEXT ·rowDot4AVX512(SB), NOSPLIT, $0-176
 	JMP    unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2262,6 +2313,10 @@ unrolled:
 	VMOVUPD     (SI)(AX*8), Z12
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z14, Z12, Z6
+	PREFETCHT0  4160(CX)(AX*8)
+	PREFETCHT0  4160(DX)(AX*8)
+	PREFETCHT0  4160(BX)(AX*8)
+	PREFETCHT0  4160(SI)(AX*8)
 	VMOVUPD     64(DI)(AX*8), Z13
 	VMOVUPD     64(R8)(AX*8), Z14
 	VMOVUPD     64(CX)(AX*8), Z12
@@ -2286,6 +2341,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2364,7 +2423,7 @@ elements_test:
 	RET
 
 // func rowAxpy4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
-// Requires: AVX, AVX512F, FMA3
+// Requires: AVX, AVX512F, FMA3, MMX+
 TEXT ·rowAxpy4AVX512(SB), NOSPLIT, $0-176
 	MOVQ         x_base+0(FP), CX
 	MOVQ         x1_base+24(FP), DX
@@ -2383,6 +2442,10 @@ TEXT ·rowAxpy4AVX512(SB), NOSPLIT, $0-176
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2398,6 +2461,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, (R8)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
+	PREFETCHT0  4160(DX)(AX*8)
+	PREFETCHT0  4160(BX)(AX*8)
+	PREFETCHT0  4160(SI)(AX*8)
 	VMOVUPD     64(DI)(AX*8), Z13
 	VMOVUPD     64(R8)(AX*8), Z14
 	VMOVUPD     64(CX)(AX*8), Z12
@@ -2413,6 +2480,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, 64(R8)(AX*8)
+	PREFETCHT0  4224(CX)(AX*8)
+	PREFETCHT0  4224(DX)(AX*8)
+	PREFETCHT0  4224(BX)(AX*8)
+	PREFETCHT0  4224(SI)(AX*8)
 	VMOVUPD     128(DI)(AX*8), Z13
 	VMOVUPD     128(R8)(AX*8), Z14
 	VMOVUPD     128(CX)(AX*8), Z12
@@ -2428,6 +2499,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, 128(R8)(AX*8)
+	PREFETCHT0  4288(CX)(AX*8)
+	PREFETCHT0  4288(DX)(AX*8)
+	PREFETCHT0  4288(BX)(AX*8)
+	PREFETCHT0  4288(SI)(AX*8)
 	VMOVUPD     192(DI)(AX*8), Z13
 	VMOVUPD     192(R8)(AX*8), Z14
 	VMOVUPD     192(CX)(AX*8), Z12
@@ -2453,6 +2528,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2501,7 +2580,7 @@ elements_test:
 	RET
 
 // func rowAxpyDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
-// Requires: AVX, AVX512F, FMA3, SSE2
+// Requires: AVX, AVX512F, FMA3, MMX+, SSE2
 TEXT ·rowAxpyDot4AVX512(SB), NOSPLIT, $0-328
 	MOVQ         x_base+0(FP), CX
 	MOVQ         x1_base+24(FP), DX
@@ -2533,6 +2612,10 @@ TEXT ·rowAxpyDot4AVX512(SB), NOSPLIT, $0-328
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
 	VMOVUPD     (R11)(AX*8), Z13
 	VMOVUPD     (R12)(AX*8), Z14
 	VMOVUPD     (R13)(AX*8), Z15
@@ -2561,6 +2644,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, (R12)(AX*8)
+	PREFETCHT0  4160(DI)(AX*8)
+	PREFETCHT0  4160(R8)(AX*8)
+	PREFETCHT0  4160(R9)(AX*8)
+	PREFETCHT0  4160(R10)(AX*8)
 	VMOVUPD     64(R11)(AX*8), Z13
 	VMOVUPD     64(R12)(AX*8), Z14
 	VMOVUPD     64(R13)(AX*8), Z15
@@ -2599,6 +2686,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
 	VMOVUPD     (R11)(AX*8), Z13
 	VMOVUPD     (R12)(AX*8), Z14
 	VMOVUPD     (R13)(AX*8), Z15
@@ -3565,17 +3656,20 @@ elements_test:
 	MOVSS X0, ret+48(FP)
 	RET
 
-// func tileAVX512(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+// func tileAVX512(a []float64, b []float64, c []float64, rows int, depth int, pitch int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tileAVX512(SB), NOSPLIT, $0-96
+TEXT ·tileAVX512(SB), NOSPLIT, $0-104
 	MOVQ   c_base+48(FP), AX
-	MOVQ   pitch+80(FP), CX
-	MOVQ   stride+88(FP), DX
+	MOVQ   pitch+88(FP), CX
+	MOVQ   stride+96(FP), DX
 	SHLQ   $0x03, CX
 	SHLQ   $0x03, DX
+	MOVQ   rows+72(FP), BX
+	CMPQ   BX, $0x00
+	JLE    finished
 	MOVQ   a_base+0(FP), BX
 	MOVQ   b_base+24(FP), SI
-	MOVQ   depth+72(FP), DI
+	MOVQ   depth+80(FP), DI
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3701,9 +3795,12 @@ strip0_done:
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x08
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Z0, Z0, Z0
 	VXORPD  Z1, Z1, Z1
 	VXORPD  Z2, Z2, Z2
@@ -3829,9 +3926,12 @@ strip1_done:
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x10
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Z0, Z0, Z0
 	VXORPD  Z1, Z1, Z1
 	VXORPD  Z2, Z2, Z2
@@ -3957,6 +4057,8 @@ strip2_done:
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
 	ADDQ    DX, AX
+
+finished:
 	VZEROUPPER
 	RET
 

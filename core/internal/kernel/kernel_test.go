@@ -153,7 +153,7 @@ func TestTileMatchesItsTwin(t *testing.T) {
 		for depth := range 20 {
 			for skew := range 8 {
 				compare(t, tuned, set{tile: tileOfWidth(width)}, func(k set, o *operands) []float64 {
-					k.tile(o.d(0), o.d(1), o.d(2), depth, width+skew%3, width+skew)
+					k.tile(o.d(0), o.d(1), o.d(2), width/3*(1+depth%3), depth, width+skew%3, width+skew)
 					return nil
 				}, (width+2)*(width+20), skew, 1e-12)
 			}

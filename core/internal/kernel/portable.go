@@ -163,9 +163,9 @@ func transposeNarrow(src []float64, dst []float32, srcStride, dstStride, cols in
 	}
 }
 
-func tileOfWidth(width int) func(a, b, c []float64, depth, pitch, stride int) {
-	return func(a, b, c []float64, depth, pitch, stride int) {
-		for i := range width {
+func tileOfWidth(width int) func(a, b, c []float64, rows, depth, pitch, stride int) {
+	return func(a, b, c []float64, rows, depth, pitch, stride int) {
+		for i := range min(rows, width) {
 			for j := 0; j < width; j += 4 {
 				var s0, s1, s2, s3 float64
 				for at := 0; at < depth*pitch; at += pitch {

@@ -60,7 +60,7 @@ func weightedAxpy32AVX2(x []float32, w []float32, y []float32, a float32)
 func weightedSquare32AVX2(x []float32, w []float32) float32
 
 //go:noescape
-func tileAVX2(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+func tileAVX2(a []float64, b []float64, c []float64, rows int, depth int, pitch int, stride int)
 
 //go:noescape
 func dots32AVX2(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)
@@ -123,7 +123,7 @@ func weightedAxpy32AVX512(x []float32, w []float32, y []float32, a float32)
 func weightedSquare32AVX512(x []float32, w []float32) float32
 
 //go:noescape
-func tileAVX512(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+func tileAVX512(a []float64, b []float64, c []float64, rows int, depth int, pitch int, stride int)
 
 //go:noescape
 func dots32AVX512(a *[3]*float32, b *[4]*float32, dst *[12]float32, n int)

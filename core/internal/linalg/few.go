@@ -37,7 +37,7 @@ func addProductsOfFew(pool parallel.Pool, scratch *arena.Arena, dst Square, v Ve
 					for stop := min(last, next+rowsATile); v.Expect != nil && next < stop; next++ {
 						v.Expect(next)
 					}
-					kernel.Tile(block[i:], block[j:], sum.values[i*sum.stride+j:], depth, pitch, sum.stride)
+					kernel.Tile(block[i:], block[j:], sum.values[i*sum.stride+j:], v.Count-i, depth, pitch, sum.stride)
 				}
 			}
 		}

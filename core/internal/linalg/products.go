@@ -70,7 +70,7 @@ func (s slab) addProducts(dst Square, v Vectors) error {
 				left := s.values[i*s.panelStride+at*width:]
 				for j := range i + 1 {
 					kernel.Tile(left, s.values[j*s.panelStride+at*width:],
-						dst.values[(i*dst.stride+j)*width:], min(tileDepth, depth-at), width, dst.stride)
+						dst.values[(i*dst.stride+j)*width:], v.Count-i*width, min(tileDepth, depth-at), width, dst.stride)
 				}
 			}
 		})

@@ -7,6 +7,8 @@
 package loss
 
 import (
+	"slices"
+
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/kernel"
@@ -95,6 +97,10 @@ func Everything(scratch *arena.Arena, s *Shape) Request {
 		r.Columns[class] = all
 	}
 	return r
+}
+
+func (r Request) isEverything(s *Shape) bool {
+	return r.Count() == s.Size() && slices.IsSorted(r.Columns[0])
 }
 
 // Resident is Sums whose rows are all at hand, which allows methods that keep a value per row.

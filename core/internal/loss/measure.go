@@ -12,12 +12,10 @@ import (
 // Measure reads X once, to standardize its columns and to refuse values that are not finite.
 func (l *Local) Measure(intercept bool) error {
 	s := &l.shape
-	if err := l.seek(l.heaviest / l.blockRows * l.blockRows); err != nil {
-		return err
-	}
 	if intercept {
-		// Sums about a real row lose nothing to a large offset, and are exactly zero for a constant column.
-		l.block.Anchor(l.heaviest-l.first, l.weights, s.Centre)
+		if err := l.anchor(); err != nil {
+			return err
+		}
 	}
 	sums, squares := s.Lean, s.Scale[:s.Cols]
 	clear(squares)
@@ -32,12 +30,10 @@ func (l *Local) Measure(intercept bool) error {
 	}
 	for j, variance := range squares {
 		shift := sums[j]
-		if s.Scale[j], s.Lean[j] = 0, 0; intercept {
+		if intercept {
 			variance -= shift * shift
 		}
-		if variance > 1e-300 { // below that, the square of Scale overflows
-			s.Scale[j] = 1 / math.Sqrt(variance)
-		}
+		s.Scale[j], s.Lean[j] = scaleOf(variance), 0
 		if intercept && s.Sparse && s.Centre[j] == 0 {
 			s.Lean[j] = shift * s.Scale[j]
 		} else if intercept {
@@ -48,6 +44,22 @@ func (l *Local) Measure(intercept bool) error {
 		s.Scale[s.Cols] = 0
 	}
 	return nil
+}
+
+// anchor centres on a real row. Sums about one lose nothing to a large offset, and are exactly zero for a constant column.
+func (l *Local) anchor() error {
+	err := l.seek(l.heaviest / l.blockRows * l.blockRows)
+	if err == nil {
+		l.block.Anchor(l.heaviest-l.first, l.weights, l.shape.Centre)
+	}
+	return err
+}
+
+func scaleOf(variance float64) float64 {
+	if variance > 1e-300 { // below that, the square of the scale overflows
+		return 1 / math.Sqrt(variance)
+	}
+	return 0
 }
 
 // CheckValues refuses values of X that are not finite, and leaves its columns as they are.

@@ -8,21 +8,44 @@ import (
 )
 
 // Shared is least squares with the Gram matrix of every column computed once,
-// for itself and for the folds of a cross-validation. Its Hessian must be asked
-// for Everything, and so must theirs.
+// for itself and for the folds of a cross-validation.
 type Shared struct {
 	*Local
 	gram linalg.Square
+	// The pass that made the matrix may also have evaluated the null point of this y.
+	y, null, gradient []float64
+	totals            Totals
 }
 
-// NewShared computes the matrix, in the data's own scratch.
-func NewShared(l *Local) (*Shared, error) {
-	gram, err := l.Hessian(l.scratch, nil, Everything(l.scratch, &l.shape))
-	return &Shared{l, gram}, err
+// NewShared takes dense data that has not been measured, and keeps the matrix in its scratch.
+func NewShared(l *Local, intercept bool) (*Shared, error) {
+	s, everything := &Shared{Local: l}, Everything(l.scratch, &l.shape)
+	if done, err := s.measureAtOnce(intercept, everything.Columns[0]); done || err != nil {
+		return s, err
+	}
+	err := l.Measure(intercept)
+	if err == nil {
+		s.gram, err = l.Hessian(l.scratch, nil, everything)
+	}
+	return s, err
+}
+
+// Evaluate implements Sums.
+func (s *Shared) Evaluate(point, gradient []float64) (Totals, error) {
+	if s.y == nil || &s.y[0] != &s.Y[0] || !slices.Equal(point, s.null) {
+		return s.Local.Evaluate(point, gradient)
+	}
+	copy(gradient, s.gradient)
+	return s.totals, nil
 }
 
 // Hessian implements Sums.
-func (s *Shared) Hessian(*arena.Arena, []float64, Request) (linalg.Square, error) { return s.gram, nil }
+func (s *Shared) Hessian(owner *arena.Arena, point []float64, r Request) (linalg.Square, error) {
+	if !r.isEverything(&s.shape) {
+		return s.Local.Hessian(owner, point, r)
+	}
+	return s.gram, nil
+}
 
 // Fold returns train's Sums, whose Gram matrix is the whole's less that of the rest of the rows.
 func (s *Shared) Fold(train *Local, rest Data) Sums { return fold{train, s, rest} }
@@ -47,7 +70,7 @@ func (f fold) Hessian(owner *arena.Arena, point []float64, r Request) (linalg.Sq
 		}
 	}
 	// The difference would lose too many digits if the rest held most of a column's spread.
-	if share < 0.5 || share >= 1 || !(slices.Max(stretch) < 10) {
+	if !r.isEverything(ours) || share < 0.5 || share >= 1 || !(slices.Max(stretch) < 10) {
 		return f.Local.Hessian(owner, point, r)
 	}
 	rest := Open(f.pool, scratch, f.rest)

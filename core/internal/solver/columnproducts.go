@@ -99,7 +99,7 @@ func (c *columnCurvature) fillGram(dst linalg.Square, first int) error {
 		for lo := 0; lo < c.store.Length && pool.Err() == nil; lo += productDepth {
 			hi := min(c.store.Length, lo+productDepth)
 			for i := range bottom - top {
-				if rows[i] = c.columns[top + i].Values()[lo:hi]; c.weights != nil {
+				if rows[i] = c.columns[top+i].Values()[lo:hi]; c.weights != nil {
 					weighted := c.weighted[(worker*productRows+i)*productDepth:][:hi-lo]
 					clear(weighted)
 					kernel.WeightedAxpy32(rows[i], c.weights[lo:], weighted, 1)

@@ -21,15 +21,15 @@ type columnCurvature struct {
 	height         float64
 	unit           float64 // of d, to keep it in float32's range
 
-	applied, trial     []float32
-	combined, weighted []float32 // scratch of try and of fillGram
-	spare, moved       []float32 // moved is X*d since the class was entered, if there are several
-	class          int
+	applied, trial             []float32
+	combined, weighted         []float32 // scratch of try and of fillGram
+	spare, moved               []float32 // moved is X*d since the class was entered, if there are several
+	class                      int
 	classWeights, classApplied []float32
 
 	// By coordinate. For least squares the first `described` stay right.
 	round         *arena.Arena
-	columns []design.Column
+	columns       []design.Column
 	own, coupling []float64
 	described     int
 	starts        []int

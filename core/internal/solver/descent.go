@@ -28,7 +28,7 @@ func (s *Solver) descend() error {
 	for {
 		var err error
 		switch c := &s.certificate; {
-		case !c.met() && p.idle < mostIdle && s.iterations < s.MaxIter:
+		case (!c.met() || s.owesARound(&p)) && p.idle < mostIdle && s.iterations < s.MaxIter:
 			err = s.round(&p)
 		case s.expansion.inUse && !s.expansion.trusted(s):
 			p.onData, p.idle, p.best = true, 0, math.Inf(1)
@@ -45,6 +45,11 @@ func (s *Solver) descend() error {
 			return err
 		}
 	}
+}
+
+// owesARound keeps a loose tolerance from repeating the last solution along a path.
+func (s *Solver) owesARound(p *progress) bool {
+	return p.rounds == 0 && s.trend.warm() && s.certificate.violation > s.certificate.rounding
 }
 
 func (s *Solver) round(p *progress) error {
@@ -106,6 +111,8 @@ func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 	}
 	if p.fellShort {
 		goal.violation = min(goal.violation, c.violation/c.miss/2)
+	} else if s.trend.warm() {
+		goal.violation = min(goal.violation, c.violation/50) // a path's neighbours differ by more than their errors
 	}
 	switch {
 	case !s.Quadratic && !s.models.onGram:

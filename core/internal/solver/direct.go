@@ -14,7 +14,7 @@ const (
 	// So is a dense ridge with more rows and columns than this, unless it is ill-conditioned.
 	// scikit-learn's rules still want that one solved to rounding.
 	largestCertainDirect = 500
-	largestRescue = 5000 // columns: their Gram matrix and its factor take 400 MB
+	largestRescue        = 5000 // columns: their Gram matrix and its factor take 400 MB
 )
 
 // direct solves the normal equations of least squares in the smaller of X's two

@@ -18,7 +18,7 @@ type gramCurvature struct {
 	noise    float64 // in its entries, as a share of the diagonal
 
 	applied, trial []float64 // H*d and H*step
-	triangle triangleCurvature
+	triangle       triangleCurvature
 }
 
 func (g *gramCurvature) bytes() int { return linalg.SquareBytes(g.capacity) }
@@ -85,7 +85,7 @@ func (g *gramCurvature) describe(starts []int, own, coupling []float64) {
 
 func (g *gramCurvature) enter(int)                 {}
 func (g *gramCurvature) product(k int) float64     { return g.applied[k] }
-func (g *gramCurvature) products(dst []float64) { copy(dst, g.applied) }
+func (g *gramCurvature) products(dst []float64)    { copy(dst, g.applied) }
 func (g *gramCurvature) move(k int, delta float64) { kernel.Axpy(g.matrix.Row(k), g.applied, delta) }
 
 func (g *gramCurvature) try(step []float64) (cross, square float64) {

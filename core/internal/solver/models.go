@@ -32,7 +32,7 @@ type curvature interface {
 
 const (
 	// Up to this many coordinates, a Gram matrix costs less than a float32 copy and a dozen sweeps over it.
-	smallGram = 160
+	smallGram        = 160
 	singleResolution = 1e-6
 	// A Hessian serves until the predictors have moved this far.
 	mostDrift = 0.05
@@ -48,12 +48,12 @@ type models struct {
 	columns  columnCurvature
 	gram     gramCurvature
 
-	whole   bool // every round uses the exact Hessian of all columns
-	precise bool // float32 has proved too coarse
-	allRows bool // a sample has proved too coarse
-	visits  int  // to columns: in all, or for a loss that is not quadratic, in the last round
-	drift   float64
-	onGram bool
+	whole    bool // every round uses the exact Hessian of all columns
+	precise  bool // float32 has proved too coarse
+	allRows  bool // a sample has proved too coarse
+	visits   int  // to columns: in all, or for a loss that is not quadratic, in the last round
+	drift    float64
+	onGram   bool
 	singular bool // a Hessian has been
 }
 

@@ -24,7 +24,7 @@ type subproblem struct {
 
 	candidate, step []float64
 	history         extrapolation
-	free []int
+	free            []int
 	// trust is what the true violation was, when last taken, over what a sweep saw.
 	trust float64
 }
@@ -40,7 +40,7 @@ type accuracy struct {
 type effort struct {
 	sweeps, visits  int
 	settled, newton bool
-	reached float64 // the violation, if it settled
+	reached         float64 // the violation, if it settled
 }
 
 // resize makes the vectors count long, and forgets their values.
@@ -100,7 +100,7 @@ func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
 	c := &s.solver.certificate
 	floor := max(goal.shrink*c.violation, c.rounding/4)
 	if s.solver.penalties.smooth() {
-		if err := s.newton(&e, max(floor, min(goal.violation, c.violation/c.miss/2)), budget-1); err != nil {
+		if err := s.newton(&e, max(floor, min(goal.violation, c.violation/max(1, c.miss)/2)), budget-1); err != nil {
 			return e, err
 		}
 	}

@@ -17,7 +17,7 @@ type workingSet struct {
 	member     []bool // by place in a point
 	candidates []int
 	urgency    []float64 // of each candidate
-	support int // coordinates that were not zero when it last grew
+	support    int       // coordinates that were not zero when it last grew
 }
 
 func newWorkingSet(scratch *arena.Arena, shape *loss.Shape) workingSet {

@@ -19,11 +19,13 @@ func tile(target isa) {
 	right := func(v int) reg.Physical { return register(lanes*vectors + v) }
 	left := register(lanes*vectors + vectors)
 
-	begin("tile", target, "func(a, b, c []float64, depth, pitch, stride int)")
+	begin("tile", target, "func(a, b, c []float64, rows, depth, pitch, stride int)")
 	c, pitch, stride := base("c"), integer("pitch"), integer("stride")
 	build.SHLQ(operand.U8(3), pitch)
 	build.SHLQ(operand.U8(3), stride)
 	for strip := range vectors {
+		build.CMPQ(integer("rows"), operand.U8(uint8(strip*lanes)))
+		build.JLE(operand.LabelRef("finished"))
 		a, b, depth := base("a"), base("b"), integer("depth")
 		for i := range lanes * vectors {
 			build.VXORPD(register(i), register(i), register(i))
@@ -50,6 +52,7 @@ func tile(target isa) {
 			build.ADDQ(stride, c)
 		}
 	}
+	build.Label("finished")
 	end()
 }
 

@@ -176,6 +176,17 @@ func (s step) centredFrom(slice string, shift operand.Op) reg.Physical {
 	return d
 }
 
+// readAhead asks for what lies a page further on. The processor's own prefetcher
+// stops at each page's end, and loses track of short rows that are read side by side.
+func (s step) readAhead(slices ...string) {
+	if s.bytes == 0 || s.offset*s.elementBytes()%64 != 0 {
+		return
+	}
+	for _, slice := range slices {
+		build.PREFETCHT0(s.at(slice).Offset(4096))
+	}
+}
+
 // accumulate adds a*b to the slice in memory, and returns the new value.
 func (s step) accumulate(slice string, a, b operand.Op) reg.Physical {
 	value := s.temporary(2)

@@ -25,6 +25,7 @@ func rowKernels(target isa) {
 		name: "rowMoments", signature: "func(x, shift, sum, squares []float64, w float64)",
 		slices: []string{"x", "shift", "sum", "squares"}, scalars: []string{"w"},
 		body: func(s step) {
+			s.readAhead("x")
 			d, weighted := s.centred(s.at("shift")), s.temporary(1)
 			s.multiply(s.scalar(0), d, weighted)
 			s.accumulate("squares", d, weighted)
@@ -54,6 +55,7 @@ func fourRowKernels(target isa) {
 		slices: append(rows, "shift", "v"), sums: 4,
 		body: func(s step) {
 			shift, v := s.temporary(1), s.temporary(2)
+			s.readAhead(rows...)
 			s.move(s.at("shift"), shift)
 			s.move(s.at("v"), v)
 			for i, row := range rows {
@@ -65,6 +67,7 @@ func fourRowKernels(target isa) {
 		slices: append(rows, "shift", "y"), scalars: []string{"a0", "a1", "a2", "a3"},
 		body: func(s step) {
 			shift, y := s.temporary(1), s.temporary(2)
+			s.readAhead(rows...)
 			s.move(s.at("shift"), shift)
 			s.move(s.at("y"), y)
 			for i, row := range rows {
@@ -78,6 +81,7 @@ func fourRowKernels(target isa) {
 		slices:    slices.Concat(rows, next, []string{"shift", "y", "v"}), scalars: []string{"a0", "a1", "a2", "a3"}, sums: 4,
 		body: func(s step) {
 			shift, y, v := s.temporary(1), s.temporary(2), s.temporary(3)
+			s.readAhead(next...)
 			s.move(s.at("shift"), shift)
 			s.move(s.at("y"), y)
 			s.move(s.at("v"), v)

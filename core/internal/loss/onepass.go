@@ -1,0 +1,83 @@
+package loss
+
+import (
+	"cmp"
+	"math"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/linalg"
+)
+
+// measureAtOnce reads X once where Measure, Hessian and Evaluate would each read
+// it: the products of the ones, the columns less a row of theirs, and y hold all
+// three. It gives up if that row was so far out that they have lost digits, or
+// if they are not finite, and leaves it to Measure to say why.
+func (s *Shared) measureAtOnce(intercept bool, columns []int) (done bool, err error) {
+	shape, owner := &s.shape, s.scratch.Child()
+	null := arena.Make[float64](owner, shape.Size())
+	if intercept {
+		if err := cmp.Or(s.anchor(), s.Null(null)); err != nil {
+			return false, err
+		}
+	}
+	products, err := s.productsWithY(owner, columns, null[shape.Cols])
+	if err != nil {
+		return false, err
+	}
+	// means and scales follow the matrix: the ones, the columns, and y.
+	means, scales := arena.Make[float64](owner, products.N), arena.Make[float64](owner, products.N)
+	for k := range means {
+		square := products.Row(k)[k]
+		if intercept && k > 0 && k <= shape.Cols {
+			means[k] = products.Row(k)[0]
+		}
+		variance := square - means[k]*means[k]
+		if NotFinite(square) || variance < square/100 {
+			owner.Free()
+			clear(shape.Centre)
+			return false, nil
+		}
+		scales[k] = scaleOf(variance)
+	}
+	if scales[0], scales[products.N-1] = 0, 1; intercept {
+		scales[0] = 1
+	}
+	for k := range means {
+		row := products.Row(k)[:k+1]
+		sum := row[0] // the product with the ones
+		row[0] = (sum - means[k]) * scales[k] * scales[0]
+		for l := 1; l <= k; l++ {
+			row[l] = (row[l] - sum*means[l]) * scales[k] * scales[l]
+		}
+	}
+
+	last := products.Row(products.N - 1)
+	s.gram, s.y, s.null = products.Corner(shape.Size()), s.Y, null
+	s.gradient, s.totals = arena.Make[float64](owner, shape.Size()), Totals{last[shape.Size()] / 2, last[shape.Size()], 1}
+	for j := range shape.Cols {
+		shape.Centre[j], shape.Scale[j], s.gradient[j] = shape.Centre[j]+means[j+1], scales[j+1], last[j+1]
+	}
+	shape.Scale[shape.Cols], s.gradient[shape.Cols] = scales[0], last[0]
+	return true, nil
+}
+
+func (s *Shared) productsWithY(owner *arena.Arena, columns []int, intercept float64) (linalg.Square, error) {
+	scratch := s.scratch.Child()
+	defer scratch.Free()
+	products := linalg.NewSquare(owner, len(columns)+2)
+	rows, roots, residuals := arena.Make[int](scratch, s.blockRows), arena.Make[float64](scratch, s.blockRows), s.values
+	return products, s.eachBlock(func() error {
+		// Rows of no weight take part too, so that a NaN in them shows.
+		for i, weight := range s.weights {
+			rows[i], roots[i], residuals[i] = i, math.Sqrt(weight), s.Y[s.first+i]-intercept
+			if s.Offset != nil {
+				residuals[i] -= s.Offset[s.first+i]
+			}
+			residuals[i] *= roots[i]
+		}
+		// To the second group, y is the factor of a column of ones.
+		groups := []design.Group{{Columns: columns, Factors: roots}, {Factors: residuals}}
+		return s.block.AddGram(products, s.shape.Standard, rows[:s.rows], groups)
+	})
+}

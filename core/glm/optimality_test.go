@@ -81,7 +81,7 @@ func describe(r recipe, p glm.Problem, o glm.Options) string {
 
 func TestFitsMeetTheOptimalityConditions(t *testing.T) {
 	for seed := range *seeds {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			r, d, problem, options := randomCase(seed)
 			model, err := glm.Fit(t.Context(), problem, options)
 			if err != nil || arena.Live() != 0 {

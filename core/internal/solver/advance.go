@@ -15,14 +15,7 @@ type stride struct {
 // advance moves towards the subproblem's solution as far as the objective falls.
 func (s *Solver) advance(onData bool) (stride, error) {
 	if s.Quadratic {
-		s.expansion.anchor(s)
-		s.moveTo(1)
-		if s.expansion.anchored && !onData {
-			s.expansion.evaluate(s)
-		} else if err := s.Reread(); err != nil {
-			return stride{}, err
-		}
-		return s.measure(1), nil
+		return s.advanceExactly(onData)
 	}
 	const mostTries, sufficient = 50, 1e-4
 	start, promised := s.totals.Loss, s.promised()
@@ -38,13 +31,30 @@ func (s *Solver) advance(onData bool) (stride, error) {
 		if length*promised <= noise && math.Abs(fall) <= noise {
 			fall = taken.gain // two losses this close have no digits left to compare
 		}
-		if fall >= sufficient*length*promised || promised <= 0 && fall >= -noise {
+		if promised > 0 && fall >= sufficient*length*promised || promised <= 0 && math.Abs(fall) <= noise {
 			return taken, nil
 		}
 		length *= backOff(length*promised, fall)
 	}
 	s.moveTo(0)
 	return stride{}, s.Reread()
+}
+
+// advanceExactly takes the whole step of least squares, unless float32 has led it uphill.
+func (s *Solver) advanceExactly(onData bool) (taken stride, err error) {
+	s.expansion.anchor(s)
+	noise := 1e-9 * (math.Abs(s.totals.Loss) + s.certificate.penalty + s.reference*s.reference)
+	for _, length := range [2]float64{1, 0} {
+		if s.moveTo(length); s.expansion.anchored && !onData {
+			s.expansion.evaluate(s)
+		} else {
+			err = s.Reread()
+		}
+		if taken = s.measure(length); err != nil || taken.gain >= -noise {
+			break
+		}
+	}
+	return taken, err
 }
 
 // backOff finds the top of the parabola with that first slope and that end.
@@ -57,8 +67,13 @@ func backOff(promised, fall float64) float64 {
 
 func (s *Solver) moveTo(length float64) {
 	for k, place := range s.inner.places {
-		if s.point[place] = s.inner.at[k]; length < 1 {
-			s.point[place] = s.inner.penalty[k].clamp(s.inner.origin[k] + length*(s.inner.at[k]-s.inner.origin[k]))
+		switch from, to := s.inner.origin[k], s.inner.at[k]; length {
+		case 0:
+			s.point[place] = from
+		case 1:
+			s.point[place] = to
+		default:
+			s.point[place] = s.inner.penalty[k].clamp(from + length*(to-from))
 		}
 	}
 }

@@ -87,7 +87,7 @@ func (c *columnCurvature) copy(renew bool) error {
 	curvature, cross, err := s.models.resident.Curvatures(s.point)
 	c.height, c.described = max(s.totals.Curvature, 1e-300), 0
 	for class := range s.Classes {
-		narrow(curvature[class*s.Rows:][:s.Rows], 1/c.height, c.of(c.weights, class))
+		narrow(curvature[class*s.Rows:][:s.Rows], stiffening/c.height, c.of(c.weights, class))
 		if cross != nil {
 			narrow(cross[class*s.Rows:][:s.Rows], 1/math.Sqrt(c.height), c.of(c.cross, class))
 		}

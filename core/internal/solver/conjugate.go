@@ -11,10 +11,13 @@ import (
 func (s *subproblem) solveByConjugateGradients(scratch *arena.Arena, free []int, x []float64, target float64, limit int) (steps int, err error) {
 	vector := func() []float64 { return arena.Make[float64](scratch, len(x)) }
 	residual, scaled, search, image := vector(), vector(), vector(), vector()
+	// With far more unknowns than rows, most directions feel only the ridge term.
+	// Dividing by that alone makes them one cluster, which takes one step.
+	share := min(1, math.Pow(float64(s.solver.Rows*s.solver.Classes)/float64(len(free)), 2))
 	copy(residual, x)
 	clear(x)
 	for previous := math.Inf(1); steps < limit && largest(residual) > target; steps++ {
-		s.precondition(residual, scaled)
+		s.precondition(share, residual, scaled)
 		progress := kernel.Dot(residual, scaled)
 		kernel.Scale(search, progress/previous)
 		kernel.Axpy(scaled, search, 1)
@@ -37,13 +40,13 @@ func (s *subproblem) solveByConjugateGradients(scratch *arena.Arena, free []int,
 	return steps, nil
 }
 
-// precondition moves each free coordinate as a sweep would if it were the only one.
-func (s *subproblem) precondition(gradient, dst []float64) {
+// precondition moves each free coordinate as a sweep would if it were the only one, and had that share of its curvature.
+func (s *subproblem) precondition(share float64, gradient, dst []float64) {
 	for class, first := range s.starts[:len(s.starts)-1] {
 		dst[first] = gradient[first] / s.diagonal[first]
 		for k := first + 1; k < s.starts[class+1]; k++ {
 			if p := s.penalty[k]; !p.rests(s.at[k]) {
-				dst[k] = (gradient[k] - s.centre[k]*gradient[first]) / (s.diagonal[k] + p.l2)
+				dst[k] = (gradient[k] - s.centre[k]*gradient[first]) / (share*s.diagonal[k] + p.l2)
 				dst[first] -= s.centre[k] * dst[k]
 			}
 		}

@@ -16,6 +16,8 @@ type progress struct {
 	// fellShort says that the last round aimed at the tolerance.
 	fellShort bool
 	onData    bool
+	// careful says that a rough round achieved little, although its quadratic was a good model.
+	careful bool
 }
 
 // descend runs rounds until the certificate is met, or no more can be done.
@@ -87,7 +89,7 @@ func (s *Solver) round(p *progress) error {
 	} else {
 		p.idle++
 	}
-	p.best = min(p.best, after)
+	p.best, p.careful = min(p.best, after), p.careful || complete && step.drift < mostDrift && p.ratio > 0.5
 	s.models.learn(model, effort, step, p.fellShort && s.violationInSet() > max(poorProgress*before.violation, 3*effort.reached))
 	return nil
 }
@@ -115,7 +117,7 @@ func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 		goal.violation = min(goal.violation, c.violation/50) // a path's neighbours differ by more than their errors
 	}
 	switch {
-	case !s.Quadratic && !s.models.onGram:
+	case !s.Quadratic && !s.models.onGram && !p.careful:
 		goal.shrink = min(0.1, max(0.01, p.ratio*p.ratio))
 	case !s.Quadratic:
 		goal.shrink = 1e-3

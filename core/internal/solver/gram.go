@@ -70,6 +70,9 @@ func (g *gramCurvature) extend(columns *columnCurvature, count, limit int) error
 	if err := columns.fillGram(g.matrix, known); err != nil {
 		return err
 	}
+	for k := known; k < count; k++ {
+		g.matrix.Row(k)[k] *= stiffening
+	}
 	return g.matrix.Mirror(g.pool, known)
 }
 

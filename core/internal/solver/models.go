@@ -34,6 +34,8 @@ const (
 	// Up to this many coordinates, a Gram matrix costs less than a float32 copy and a dozen sweeps over it.
 	smallGram        = 160
 	singleResolution = 1e-6
+	// A float32 Hessian's diagonal is raised by this factor, so that rounding cannot make a flat direction fall.
+	stiffening = 1 + 4*singleResolution
 	// A Hessian serves until the predictors have moved this far.
 	mostDrift = 0.05
 	// A sample has this many rows for each coordinate, and at least leastSample.
@@ -139,9 +141,13 @@ func (m *models) choose() (model curvature, budget int, err error) {
 	}
 	values, copyFits := m.copyCost()
 	gramFits := m.gramFits(count)
-	left := m.gramVisits(count, values) - m.visits
-	if m.Quadratic && (m.onGram || m.iterations > m.MaxIter/4) {
+	price := m.gramVisits(count, values)
+	left := price - m.visits
+	switch {
+	case m.Quadratic && (m.onGram || m.iterations > m.MaxIter/4):
 		left = 0
+	case !m.Quadratic && left > 0: // a Hessian serves one round, and so does what was spent instead
+		left = price
 	}
 	switch {
 	case !copyFits || gramFits && (m.precise || m.exactAndWhole() && m.Quadratic || m.sample(count) > 0 && !m.Sparse):
@@ -215,13 +221,13 @@ func (m *models) learn(model curvature, e effort, step stride, misled bool) {
 	if m.drift += step.drift; !m.Quadratic {
 		m.visits = 0
 	}
-	if m.visits += e.visits; e.newton || m.onGram && !e.settled {
+	if m.visits += e.visits; e.newton || !e.settled && (m.onGram || !m.Quadratic) {
 		m.visits = math.MaxInt / 2
 	}
 	// Far from the solution, even the true Hessian may mislead.
 	local := m.Quadratic || step.drift < 4*mostDrift
 	switch {
-	case m.onGram && single && !e.settled && e.sweeps >= mostRoundSweeps:
+	case single && (step.length == 0 || m.onGram && !e.settled && e.sweeps >= mostRoundSweeps):
 		m.precise = true
 	case !local || !misled && step.length == 1:
 	case !wasFresh:

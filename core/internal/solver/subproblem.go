@@ -224,7 +224,7 @@ func (s *subproblem) moveIfBetter() bool {
 		s.candidate[k], s.step[k] = next, next-old
 		change += p.change(old, next) - s.slope[k]*s.step[k]
 	}
-	if cross, square := s.model.try(s.step); !(change+cross+square/2 < 0) {
+	if cross, square := s.model.try(s.step); !(change+cross+square/2 < 0 && square > 0) {
 		return false
 	}
 	s.model.accept()

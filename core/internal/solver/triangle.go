@@ -49,7 +49,7 @@ func (t *triangleCurvature) update(s *Solver, g *gramCurvature) error {
 	return s.pool.Ranges(t.rows-first, 128, func(_, lo, hi int) {
 		for k := first + lo; k < first+hi; k++ {
 			source, row, factor := g.matrix.Row(k), t.row(k), 1/t.height
-			if t.diagonal[k] = source[k] * factor; factor == 1 {
+			if t.diagonal[k] = source[k] * factor * stiffening; factor == 1 {
 				kernel.Narrow(source[:k], row)
 				continue
 			}

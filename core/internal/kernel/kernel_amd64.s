@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func rowMomentsAVX2(x []float64, shift []float64, sum []float64, squares []float64, w float64)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowMomentsAVX2(SB), NOSPLIT, $0-104
 	MOVQ         x_base+0(FP), CX
 	MOVQ         shift_base+24(FP), DX
@@ -17,6 +17,7 @@ TEXT ·rowMomentsAVX2(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Y12
 	VSUBPD      (DX)(AX*8), Y12, Y12
 	VMULPD      Y8, Y12, Y13
@@ -33,6 +34,7 @@ unrolled:
 	VMOVUPD     Y14, 32(SI)(AX*8)
 	VADDPD      32(BX)(AX*8), Y13, Y13
 	VMOVUPD     Y13, 32(BX)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
 	VMOVUPD     64(CX)(AX*8), Y12
 	VSUBPD      64(DX)(AX*8), Y12, Y12
 	VMULPD      Y8, Y12, Y13
@@ -59,6 +61,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Y12
 	VSUBPD      (DX)(AX*8), Y12, Y12
 	VMULPD      Y8, Y12, Y13
@@ -306,7 +309,7 @@ elements_test:
 	RET
 
 // func rowDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
-// Requires: AVX, FMA3, SSE2
+// Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·rowDot4AVX2(SB), NOSPLIT, $0-176
 	MOVQ   x_base+0(FP), CX
 	MOVQ   x1_base+24(FP), DX
@@ -329,6 +332,10 @@ TEXT ·rowDot4AVX2(SB), NOSPLIT, $0-176
 	JMP    unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -367,6 +374,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -437,7 +448,7 @@ elements_test:
 	RET
 
 // func rowAxpy4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowAxpy4AVX2(SB), NOSPLIT, $0-176
 	MOVQ         x_base+0(FP), CX
 	MOVQ         x1_base+24(FP), DX
@@ -456,6 +467,10 @@ TEXT ·rowAxpy4AVX2(SB), NOSPLIT, $0-176
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -486,6 +501,10 @@ unrolled:
 	VSUBPD      Y13, Y12, Y12
 	VFMADD231PD Y11, Y12, Y14
 	VMOVUPD     Y14, 32(R8)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
+	PREFETCHT0  4160(DX)(AX*8)
+	PREFETCHT0  4160(BX)(AX*8)
+	PREFETCHT0  4160(SI)(AX*8)
 	VMOVUPD     64(DI)(AX*8), Y13
 	VMOVUPD     64(R8)(AX*8), Y14
 	VMOVUPD     64(CX)(AX*8), Y12
@@ -526,6 +545,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Y13
 	VMOVUPD     (R8)(AX*8), Y14
 	VMOVUPD     (CX)(AX*8), Y12
@@ -571,6 +594,210 @@ elements_test:
 	CMPQ AX, R9
 	JLT  elements
 	VZEROUPPER
+	RET
+
+// func rowAxpyDot4AVX2(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+// Requires: AVX, FMA3, MMX+, SSE2
+TEXT ·rowAxpyDot4AVX2(SB), NOSPLIT, $0-328
+	MOVQ         x_base+0(FP), CX
+	MOVQ         x1_base+24(FP), DX
+	MOVQ         x2_base+48(FP), BX
+	MOVQ         x3_base+72(FP), SI
+	MOVQ         z_base+96(FP), DI
+	MOVQ         z1_base+120(FP), R8
+	MOVQ         z2_base+144(FP), R9
+	MOVQ         z3_base+168(FP), R10
+	MOVQ         shift_base+192(FP), R11
+	MOVQ         y_base+216(FP), R12
+	MOVQ         v_base+240(FP), R13
+	MOVQ         x_len+8(FP), R14
+	VBROADCASTSD a0+264(FP), Y8
+	VBROADCASTSD a1+272(FP), Y9
+	VBROADCASTSD a2+280(FP), Y10
+	VBROADCASTSD a3+288(FP), Y11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	XORQ         AX, AX
+	MOVQ         R14, R15
+	ANDQ         $-8, R15
+	JMP          unrolled_test
+
+unrolled:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
+	VMOVUPD     (R11)(AX*8), Y13
+	VMOVUPD     (R12)(AX*8), Y14
+	VMOVUPD     (R13)(AX*8), Y15
+	VMOVUPD     (DI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y0
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     (R8)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y2
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     (R9)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y4
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     (R10)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y6
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, (R12)(AX*8)
+	VMOVUPD     32(R11)(AX*8), Y13
+	VMOVUPD     32(R12)(AX*8), Y14
+	VMOVUPD     32(R13)(AX*8), Y15
+	VMOVUPD     32(DI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y1
+	VMOVUPD     32(CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     32(R8)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y3
+	VMOVUPD     32(DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     32(R9)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y5
+	VMOVUPD     32(BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     32(R10)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y7
+	VMOVUPD     32(SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, 32(R12)(AX*8)
+	ADDQ        $0x00000008, AX
+
+unrolled_test:
+	CMPQ AX, R15
+	JLT  unrolled
+	MOVQ R14, R15
+	ANDQ $-4, R15
+	JMP  vectors_test
+
+vectors:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
+	VMOVUPD     (R11)(AX*8), Y13
+	VMOVUPD     (R12)(AX*8), Y14
+	VMOVUPD     (R13)(AX*8), Y15
+	VMOVUPD     (DI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y0
+	VMOVUPD     (CX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y8, Y12, Y14
+	VMOVUPD     (R8)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y2
+	VMOVUPD     (DX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y9, Y12, Y14
+	VMOVUPD     (R9)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y4
+	VMOVUPD     (BX)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y10, Y12, Y14
+	VMOVUPD     (R10)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y15, Y12, Y6
+	VMOVUPD     (SI)(AX*8), Y12
+	VSUBPD      Y13, Y12, Y12
+	VFMADD231PD Y11, Y12, Y14
+	VMOVUPD     Y14, (R12)(AX*8)
+	ADDQ        $0x00000004, AX
+
+vectors_test:
+	CMPQ         AX, R15
+	JLT          vectors
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X12
+	VADDPD       X12, X0, X0
+	VUNPCKHPD    X0, X0, X12
+	VADDPD       X12, X0, X0
+	VADDPD       Y3, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X12
+	VADDPD       X12, X2, X2
+	VUNPCKHPD    X2, X2, X12
+	VADDPD       X12, X2, X2
+	VADDPD       Y5, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X12
+	VADDPD       X12, X4, X4
+	VUNPCKHPD    X4, X4, X12
+	VADDPD       X12, X4, X4
+	VADDPD       Y7, Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X12
+	VADDPD       X12, X6, X6
+	VUNPCKHPD    X6, X6, X12
+	VADDPD       X12, X6, X6
+	ANDQ         $-1, R14
+	JMP          elements_test
+
+elements:
+	VMOVSD      (R11)(AX*8), X13
+	VMOVSD      (R12)(AX*8), X14
+	VMOVSD      (R13)(AX*8), X15
+	VMOVSD      (DI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X8, X12, X14
+	VMOVSD      (R8)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X2
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X9, X12, X14
+	VMOVSD      (R9)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X4
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X10, X12, X14
+	VMOVSD      (R10)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X6
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X11, X12, X14
+	VMOVSD      X14, (R12)(AX*8)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, R14
+	JLT   elements
+	VZEROUPPER
+	MOVSD X0, s0+296(FP)
+	MOVSD X2, s1+304(FP)
+	MOVSD X4, s2+312(FP)
+	MOVSD X6, s3+320(FP)
 	RET
 
 // func colMomentsAVX2(x []float64, w []float64, shift float64) (sum float64, squares float64)
@@ -1420,17 +1647,20 @@ elements_test:
 	MOVSS X0, ret+48(FP)
 	RET
 
-// func tileAVX2(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+// func tileAVX2(a []float64, b []float64, c []float64, rows int, depth int, pitch int, stride int)
 // Requires: AVX, FMA3
-TEXT ·tileAVX2(SB), NOSPLIT, $0-96
+TEXT ·tileAVX2(SB), NOSPLIT, $0-104
 	MOVQ   c_base+48(FP), AX
-	MOVQ   pitch+80(FP), CX
-	MOVQ   stride+88(FP), DX
+	MOVQ   pitch+88(FP), CX
+	MOVQ   stride+96(FP), DX
 	SHLQ   $0x03, CX
 	SHLQ   $0x03, DX
+	MOVQ   rows+72(FP), BX
+	CMPQ   BX, $0x00
+	JLE    finished
 	MOVQ   a_base+0(FP), BX
 	MOVQ   b_base+24(FP), SI
-	MOVQ   depth+72(FP), DI
+	MOVQ   depth+80(FP), DI
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -1500,9 +1730,12 @@ strip0_done:
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x04
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	VXORPD  Y2, Y2, Y2
@@ -1572,9 +1805,12 @@ strip1_done:
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x08
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	VXORPD  Y2, Y2, Y2
@@ -1644,6 +1880,8 @@ strip2_done:
 	VADDPD  64(AX), Y11, Y11
 	VMOVUPD Y11, 64(AX)
 	ADDQ    DX, AX
+
+finished:
 	VZEROUPPER
 	RET
 
@@ -1724,7 +1962,7 @@ products_done:
 	RET
 
 // func rowMomentsAVX512(x []float64, shift []float64, sum []float64, squares []float64, w float64)
-// Requires: AVX, AVX512F, FMA3
+// Requires: AVX, AVX512F, FMA3, MMX+
 TEXT ·rowMomentsAVX512(SB), NOSPLIT, $0-104
 	MOVQ         x_base+0(FP), CX
 	MOVQ         shift_base+24(FP), DX
@@ -1738,6 +1976,7 @@ TEXT ·rowMomentsAVX512(SB), NOSPLIT, $0-104
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Z12
 	VSUBPD      (DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1746,6 +1985,7 @@ unrolled:
 	VMOVUPD     Z14, (SI)(AX*8)
 	VADDPD      (BX)(AX*8), Z13, Z13
 	VMOVUPD     Z13, (BX)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
 	VMOVUPD     64(CX)(AX*8), Z12
 	VSUBPD      64(DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1754,6 +1994,7 @@ unrolled:
 	VMOVUPD     Z14, 64(SI)(AX*8)
 	VADDPD      64(BX)(AX*8), Z13, Z13
 	VMOVUPD     Z13, 64(BX)(AX*8)
+	PREFETCHT0  4224(CX)(AX*8)
 	VMOVUPD     128(CX)(AX*8), Z12
 	VSUBPD      128(DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1762,6 +2003,7 @@ unrolled:
 	VMOVUPD     Z14, 128(SI)(AX*8)
 	VADDPD      128(BX)(AX*8), Z13, Z13
 	VMOVUPD     Z13, 128(BX)(AX*8)
+	PREFETCHT0  4288(CX)(AX*8)
 	VMOVUPD     192(CX)(AX*8), Z12
 	VSUBPD      192(DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -1780,6 +2022,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
 	VMOVUPD     (CX)(AX*8), Z12
 	VSUBPD      (DX)(AX*8), Z12, Z12
 	VMULPD      Z8, Z12, Z13
@@ -2029,7 +2272,7 @@ elements_test:
 	RET
 
 // func rowDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, v []float64) (s0 float64, s1 float64, s2 float64, s3 float64)
-// Requires: AVX, AVX512F, FMA3, SSE2
+// Requires: AVX, AVX512F, FMA3, MMX+, SSE2
 TEXT ·rowDot4AVX512(SB), NOSPLIT, $0-176
 	MOVQ   x_base+0(FP), CX
 	MOVQ   x1_base+24(FP), DX
@@ -2052,6 +2295,10 @@ TEXT ·rowDot4AVX512(SB), NOSPLIT, $0-176
 	JMP    unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2066,6 +2313,10 @@ unrolled:
 	VMOVUPD     (SI)(AX*8), Z12
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z14, Z12, Z6
+	PREFETCHT0  4160(CX)(AX*8)
+	PREFETCHT0  4160(DX)(AX*8)
+	PREFETCHT0  4160(BX)(AX*8)
+	PREFETCHT0  4160(SI)(AX*8)
 	VMOVUPD     64(DI)(AX*8), Z13
 	VMOVUPD     64(R8)(AX*8), Z14
 	VMOVUPD     64(CX)(AX*8), Z12
@@ -2090,6 +2341,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2168,7 +2423,7 @@ elements_test:
 	RET
 
 // func rowAxpy4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, shift []float64, y []float64, a0 float64, a1 float64, a2 float64, a3 float64)
-// Requires: AVX, AVX512F, FMA3
+// Requires: AVX, AVX512F, FMA3, MMX+
 TEXT ·rowAxpy4AVX512(SB), NOSPLIT, $0-176
 	MOVQ         x_base+0(FP), CX
 	MOVQ         x1_base+24(FP), DX
@@ -2187,6 +2442,10 @@ TEXT ·rowAxpy4AVX512(SB), NOSPLIT, $0-176
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2202,6 +2461,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, (R8)(AX*8)
+	PREFETCHT0  4160(CX)(AX*8)
+	PREFETCHT0  4160(DX)(AX*8)
+	PREFETCHT0  4160(BX)(AX*8)
+	PREFETCHT0  4160(SI)(AX*8)
 	VMOVUPD     64(DI)(AX*8), Z13
 	VMOVUPD     64(R8)(AX*8), Z14
 	VMOVUPD     64(CX)(AX*8), Z12
@@ -2217,6 +2480,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, 64(R8)(AX*8)
+	PREFETCHT0  4224(CX)(AX*8)
+	PREFETCHT0  4224(DX)(AX*8)
+	PREFETCHT0  4224(BX)(AX*8)
+	PREFETCHT0  4224(SI)(AX*8)
 	VMOVUPD     128(DI)(AX*8), Z13
 	VMOVUPD     128(R8)(AX*8), Z14
 	VMOVUPD     128(CX)(AX*8), Z12
@@ -2232,6 +2499,10 @@ unrolled:
 	VSUBPD      Z13, Z12, Z12
 	VFMADD231PD Z11, Z12, Z14
 	VMOVUPD     Z14, 128(R8)(AX*8)
+	PREFETCHT0  4288(CX)(AX*8)
+	PREFETCHT0  4288(DX)(AX*8)
+	PREFETCHT0  4288(BX)(AX*8)
+	PREFETCHT0  4288(SI)(AX*8)
 	VMOVUPD     192(DI)(AX*8), Z13
 	VMOVUPD     192(R8)(AX*8), Z14
 	VMOVUPD     192(CX)(AX*8), Z12
@@ -2257,6 +2528,10 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*8)
+	PREFETCHT0  4096(DX)(AX*8)
+	PREFETCHT0  4096(BX)(AX*8)
+	PREFETCHT0  4096(SI)(AX*8)
 	VMOVUPD     (DI)(AX*8), Z13
 	VMOVUPD     (R8)(AX*8), Z14
 	VMOVUPD     (CX)(AX*8), Z12
@@ -2302,6 +2577,222 @@ elements_test:
 	CMPQ AX, R9
 	JLT  elements
 	VZEROUPPER
+	RET
+
+// func rowAxpyDot4AVX512(x []float64, x1 []float64, x2 []float64, x3 []float64, z []float64, z1 []float64, z2 []float64, z3 []float64, shift []float64, y []float64, v []float64, a0 float64, a1 float64, a2 float64, a3 float64) (s0 float64, s1 float64, s2 float64, s3 float64)
+// Requires: AVX, AVX512F, FMA3, MMX+, SSE2
+TEXT ·rowAxpyDot4AVX512(SB), NOSPLIT, $0-328
+	MOVQ         x_base+0(FP), CX
+	MOVQ         x1_base+24(FP), DX
+	MOVQ         x2_base+48(FP), BX
+	MOVQ         x3_base+72(FP), SI
+	MOVQ         z_base+96(FP), DI
+	MOVQ         z1_base+120(FP), R8
+	MOVQ         z2_base+144(FP), R9
+	MOVQ         z3_base+168(FP), R10
+	MOVQ         shift_base+192(FP), R11
+	MOVQ         y_base+216(FP), R12
+	MOVQ         v_base+240(FP), R13
+	MOVQ         x_len+8(FP), R14
+	VBROADCASTSD a0+264(FP), Z8
+	VBROADCASTSD a1+272(FP), Z9
+	VBROADCASTSD a2+280(FP), Z10
+	VBROADCASTSD a3+288(FP), Z11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	XORQ         AX, AX
+	MOVQ         R14, R15
+	ANDQ         $-16, R15
+	JMP          unrolled_test
+
+unrolled:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
+	VMOVUPD     (R11)(AX*8), Z13
+	VMOVUPD     (R12)(AX*8), Z14
+	VMOVUPD     (R13)(AX*8), Z15
+	VMOVUPD     (DI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z0
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     (R8)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z2
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     (R9)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z4
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     (R10)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z6
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, (R12)(AX*8)
+	PREFETCHT0  4160(DI)(AX*8)
+	PREFETCHT0  4160(R8)(AX*8)
+	PREFETCHT0  4160(R9)(AX*8)
+	PREFETCHT0  4160(R10)(AX*8)
+	VMOVUPD     64(R11)(AX*8), Z13
+	VMOVUPD     64(R12)(AX*8), Z14
+	VMOVUPD     64(R13)(AX*8), Z15
+	VMOVUPD     64(DI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z1
+	VMOVUPD     64(CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     64(R8)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z3
+	VMOVUPD     64(DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     64(R9)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z5
+	VMOVUPD     64(BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     64(R10)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z7
+	VMOVUPD     64(SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, 64(R12)(AX*8)
+	ADDQ        $0x00000010, AX
+
+unrolled_test:
+	CMPQ AX, R15
+	JLT  unrolled
+	MOVQ R14, R15
+	ANDQ $-8, R15
+	JMP  vectors_test
+
+vectors:
+	PREFETCHT0  4096(DI)(AX*8)
+	PREFETCHT0  4096(R8)(AX*8)
+	PREFETCHT0  4096(R9)(AX*8)
+	PREFETCHT0  4096(R10)(AX*8)
+	VMOVUPD     (R11)(AX*8), Z13
+	VMOVUPD     (R12)(AX*8), Z14
+	VMOVUPD     (R13)(AX*8), Z15
+	VMOVUPD     (DI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z0
+	VMOVUPD     (CX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z8, Z12, Z14
+	VMOVUPD     (R8)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z2
+	VMOVUPD     (DX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z9, Z12, Z14
+	VMOVUPD     (R9)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z4
+	VMOVUPD     (BX)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z10, Z12, Z14
+	VMOVUPD     (R10)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z15, Z12, Z6
+	VMOVUPD     (SI)(AX*8), Z12
+	VSUBPD      Z13, Z12, Z12
+	VFMADD231PD Z11, Z12, Z14
+	VMOVUPD     Z14, (R12)(AX*8)
+	ADDQ        $0x00000008, AX
+
+vectors_test:
+	CMPQ          AX, R15
+	JLT           vectors
+	VADDPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y12
+	VADDPD        Y12, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X12
+	VADDPD        X12, X0, X0
+	VUNPCKHPD     X0, X0, X12
+	VADDPD        X12, X0, X0
+	VADDPD        Z3, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y12
+	VADDPD        Y12, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X12
+	VADDPD        X12, X2, X2
+	VUNPCKHPD     X2, X2, X12
+	VADDPD        X12, X2, X2
+	VADDPD        Z5, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y12
+	VADDPD        Y12, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X12
+	VADDPD        X12, X4, X4
+	VUNPCKHPD     X4, X4, X12
+	VADDPD        X12, X4, X4
+	VADDPD        Z7, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y12
+	VADDPD        Y12, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X12
+	VADDPD        X12, X6, X6
+	VUNPCKHPD     X6, X6, X12
+	VADDPD        X12, X6, X6
+	ANDQ          $-1, R14
+	JMP           elements_test
+
+elements:
+	VMOVSD      (R11)(AX*8), X13
+	VMOVSD      (R12)(AX*8), X14
+	VMOVSD      (R13)(AX*8), X15
+	VMOVSD      (DI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X0
+	VMOVSD      (CX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X8, X12, X14
+	VMOVSD      (R8)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X2
+	VMOVSD      (DX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X9, X12, X14
+	VMOVSD      (R9)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X4
+	VMOVSD      (BX)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X10, X12, X14
+	VMOVSD      (R10)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X15, X12, X6
+	VMOVSD      (SI)(AX*8), X12
+	VSUBSD      X13, X12, X12
+	VFMADD231SD X11, X12, X14
+	VMOVSD      X14, (R12)(AX*8)
+	ADDQ        $0x00000001, AX
+
+elements_test:
+	CMPQ  AX, R14
+	JLT   elements
+	VZEROUPPER
+	MOVSD X0, s0+296(FP)
+	MOVSD X2, s1+304(FP)
+	MOVSD X4, s2+312(FP)
+	MOVSD X6, s3+320(FP)
 	RET
 
 // func colMomentsAVX512(x []float64, w []float64, shift float64) (sum float64, squares float64)
@@ -3165,17 +3656,20 @@ elements_test:
 	MOVSS X0, ret+48(FP)
 	RET
 
-// func tileAVX512(a []float64, b []float64, c []float64, depth int, pitch int, stride int)
+// func tileAVX512(a []float64, b []float64, c []float64, rows int, depth int, pitch int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tileAVX512(SB), NOSPLIT, $0-96
+TEXT ·tileAVX512(SB), NOSPLIT, $0-104
 	MOVQ   c_base+48(FP), AX
-	MOVQ   pitch+80(FP), CX
-	MOVQ   stride+88(FP), DX
+	MOVQ   pitch+88(FP), CX
+	MOVQ   stride+96(FP), DX
 	SHLQ   $0x03, CX
 	SHLQ   $0x03, DX
+	MOVQ   rows+72(FP), BX
+	CMPQ   BX, $0x00
+	JLE    finished
 	MOVQ   a_base+0(FP), BX
 	MOVQ   b_base+24(FP), SI
-	MOVQ   depth+72(FP), DI
+	MOVQ   depth+80(FP), DI
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3301,9 +3795,12 @@ strip0_done:
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x08
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Z0, Z0, Z0
 	VXORPD  Z1, Z1, Z1
 	VXORPD  Z2, Z2, Z2
@@ -3429,9 +3926,12 @@ strip1_done:
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
 	ADDQ    DX, AX
+	MOVQ    rows+72(FP), BX
+	CMPQ    BX, $0x10
+	JLE     finished
 	MOVQ    a_base+0(FP), BX
 	MOVQ    b_base+24(FP), SI
-	MOVQ    depth+72(FP), DI
+	MOVQ    depth+80(FP), DI
 	VXORPD  Z0, Z0, Z0
 	VXORPD  Z1, Z1, Z1
 	VXORPD  Z2, Z2, Z2
@@ -3557,6 +4057,8 @@ strip2_done:
 	VADDPD  128(AX), Z23, Z23
 	VMOVUPD Z23, 128(AX)
 	ADDQ    DX, AX
+
+finished:
 	VZEROUPPER
 	RET
 
@@ -3749,4 +4251,21 @@ columns:
 
 columns_done:
 	VZEROUPPER
+	RET
+
+// func prefetchAVX2(x []float64)
+// Requires: MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
+	MOVQ  x_base+0(FP), AX
+	MOVQ  x_len+8(FP), CX
+	TESTQ CX, CX
+	JLE   lines_done
+
+lines:
+	PREFETCHT1 (AX)
+	ADDQ       $0x40, AX
+	SUBQ       $0x08, CX
+	JGT        lines
+
+lines_done:
 	RET

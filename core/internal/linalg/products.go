@@ -21,6 +21,8 @@ type Vectors struct {
 	Contiguous bool
 	// Read may use buffer, which has hi-lo values, for its result.
 	Read func(index, lo, hi int, buffer []float64) []float64
+	// Expect, unless it is nil, is told of an element that Read will soon be asked for.
+	Expect func(index int)
 }
 
 // AddProducts adds the inner products of all pairs to dst's lower triangle.
@@ -68,7 +70,7 @@ func (s slab) addProducts(dst Square, v Vectors) error {
 				left := s.values[i*s.panelStride+at*width:]
 				for j := range i + 1 {
 					kernel.Tile(left, s.values[j*s.panelStride+at*width:],
-						dst.values[(i*dst.stride+j)*width:], min(tileDepth, depth-at), width, dst.stride)
+						dst.values[(i*dst.stride+j)*width:], v.Count-i*width, min(tileDepth, depth-at), width, dst.stride)
 				}
 			}
 		})

@@ -23,9 +23,9 @@ func (c *columnCurvature) combine(step []float64) {
 		dst := c.of(c.combined, class)
 		for k := c.starts[class]; k < c.starts[class+1]; k++ {
 			if delta := float32(step[k] / c.unit); delta != 0 && spans == 1 {
-				c.column(k).Axpy(nil, dst, delta)
+				c.columns[k].Axpy(nil, dst, delta)
 			} else if delta != 0 {
-				kernel.Axpy32(c.column(k).Values[lo:min(length, lo+span)], dst[lo:], delta)
+				kernel.Axpy32(c.columns[k].Values()[lo:min(length, lo+span)], dst[lo:], delta)
 			}
 		}
 	})
@@ -49,15 +49,26 @@ func (c *columnCurvature) try(step []float64) (cross, square float64) {
 
 func (c *columnCurvature) accept() { kernel.Axpy32(c.trial, c.applied, 1) }
 
+func (c *columnCurvature) products(dst []float64) {
+	c.settle()
+	// A cancelled round goes no further, so its error can wait for the sweep.
+	_ = c.dots(c.applied, len(dst), func(k int) int { return k }, dst)
+}
+
 // tried writes the elements listed, which ascend, of H times the step last tried.
 func (c *columnCurvature) tried(list []int, dst []float64) error {
-	return c.solver.pool.Ranges(len(list), c.columnsATask(), func(_, lo, hi int) {
+	return c.dots(c.trial, len(list), func(i int) int { return list[i] }, dst)
+}
+
+func (c *columnCurvature) dots(vector []float32, count int, coordinate func(int) int, dst []float64) error {
+	return c.solver.pool.Ranges(count, c.columnsATask(), func(_, lo, hi int) {
 		class := 0
-		for _, k := range list[lo:hi] {
+		for i := lo; i < hi; i++ {
+			k := coordinate(i)
 			for k >= c.starts[class+1] {
 				class++
 			}
-			dst[k] = float64(c.column(k).Dot(c.of(c.trial, class))) * c.unit * c.height
+			dst[k] = float64(c.columns[k].Dot(c.of(vector, class))) * c.unit * c.height
 		}
 	})
 }
@@ -67,8 +78,8 @@ const (
 	productDepth                = 1024    // four columns this long stay in the L1 cache
 )
 
-// products writes the lower triangle of H from row first on. There is one class, and its columns are dense.
-func (c *columnCurvature) products(dst linalg.Square, first int) error {
+// fillGram writes the lower triangle of H from row first on. There is one class, and its columns are dense.
+func (c *columnCurvature) fillGram(dst linalg.Square, first int) error {
 	pool := c.solver.pool
 	if c.weights != nil && c.weighted == nil {
 		c.weighted = arena.Make[float32](c.owner, pool.Workers()*productRows*productDepth)
@@ -88,7 +99,7 @@ func (c *columnCurvature) products(dst linalg.Square, first int) error {
 		for lo := 0; lo < c.store.Length && pool.Err() == nil; lo += productDepth {
 			hi := min(c.store.Length, lo+productDepth)
 			for i := range bottom - top {
-				if rows[i] = c.column(top + i).Values[lo:hi]; c.weights != nil {
+				if rows[i] = c.columns[top+i].Values()[lo:hi]; c.weights != nil {
 					weighted := c.weighted[(worker*productRows+i)*productDepth:][:hi-lo]
 					clear(weighted)
 					kernel.WeightedAxpy32(rows[i], c.weights[lo:], weighted, 1)
@@ -107,7 +118,7 @@ func (c *columnCurvature) addProducts(dst linalg.Square, rows [][]float32, top, 
 	var dots kernel.Dots32
 	dots.Reset(len(rows[0]))
 	for j := range 4 {
-		dots.SetRight(j, c.column(min(left+j, right-1)).Values[lo:])
+		dots.SetRight(j, c.columns[min(left+j, right-1)].Values()[lo:])
 	}
 	for first := max(0, left-top); first < len(rows); first += 3 {
 		for i := range 3 {

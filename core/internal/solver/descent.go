@@ -16,6 +16,8 @@ type progress struct {
 	// fellShort says that the last round aimed at the tolerance.
 	fellShort bool
 	onData    bool
+	// careful says that a rough round achieved little, although its quadratic was a good model.
+	careful bool
 }
 
 // descend runs rounds until the certificate is met, or no more can be done.
@@ -28,7 +30,7 @@ func (s *Solver) descend() error {
 	for {
 		var err error
 		switch c := &s.certificate; {
-		case !c.met() && p.idle < mostIdle && s.iterations < s.MaxIter:
+		case (!c.met() || s.owesARound(&p)) && p.idle < mostIdle && s.iterations < s.MaxIter:
 			err = s.round(&p)
 		case s.expansion.inUse && !s.expansion.trusted(s):
 			p.onData, p.idle, p.best = true, 0, math.Inf(1)
@@ -37,7 +39,7 @@ func (s *Solver) descend() error {
 			}
 		default:
 			if p.idle == mostIdle {
-				c.rounding *= 1e4 // the estimate was too fine for sums this long
+				c.allowForStall()
 			}
 			return nil
 		}
@@ -47,9 +49,14 @@ func (s *Solver) descend() error {
 	}
 }
 
+// owesARound keeps a loose tolerance from repeating the last solution along a path.
+func (s *Solver) owesARound(p *progress) bool {
+	return p.rounds == 0 && s.trend.warm() && s.certificate.violation > s.certificate.rounding
+}
+
 func (s *Solver) round(p *progress) error {
 	before := s.certificate
-	complete := s.set.grow(s, s.trend.near())
+	complete := s.set.grow(s, s.trend.near(), s.trend.warm())
 	model, budget, err := s.models.prepare()
 	if err != nil {
 		return err
@@ -82,8 +89,8 @@ func (s *Solver) round(p *progress) error {
 	} else {
 		p.idle++
 	}
-	p.best = min(p.best, after)
-	s.models.learn(effort, step, p.fellShort && s.violationInSet() > poorProgress*before.violation)
+	p.best, p.careful = min(p.best, after), p.careful || complete && step.drift < mostDrift && p.ratio > 0.5
+	s.models.learn(model, effort, step, p.fellShort && s.violationInSet() > max(poorProgress*before.violation, 3*effort.reached))
 	return nil
 }
 
@@ -100,17 +107,17 @@ func (s *Solver) violationInSet() (worst float64) {
 func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 	c, a := &s.certificate, s.allowance()
 	goal := accuracy{allowance: a, shrink: model.resolution()}
-	if !s.hasGap() {
-		goal.violation /= 2
-	}
+	goal.violation, goal.gap = a.violation/2, a.gap/2
 	if a.raw < math.Inf(1) {
 		goal.violation = min(goal.violation, c.violation/c.raw*a.raw/2)
 	}
 	if p.fellShort {
 		goal.violation = min(goal.violation, c.violation/c.miss/2)
+	} else if s.trend.warm() {
+		goal.violation = min(goal.violation, c.violation/50) // a path's neighbours differ by more than their errors
 	}
 	switch {
-	case !s.Quadratic && model != &s.models.gram:
+	case !s.Quadratic && !s.models.onGram && !p.careful:
 		goal.shrink = min(0.1, max(0.01, p.ratio*p.ratio))
 	case !s.Quadratic:
 		goal.shrink = 1e-3

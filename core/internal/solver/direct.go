@@ -11,7 +11,10 @@ const (
 	mostRefinements = 20
 	// Sparse data with more columns than this is solved sooner by conjugate gradients.
 	largestSparseDirect = 1500
-	largestRescue       = 5000 // columns: their Gram matrix and its factor take 400 MB
+	// So is a dense ridge with more rows and columns than this, unless it is ill-conditioned.
+	// scikit-learn's rules still want that one solved to rounding.
+	largestCertainDirect = 500
+	largestRescue        = 5000 // columns: their Gram matrix and its factor take 400 MB
 )
 
 // direct solves the normal equations of least squares in the smaller of X's two
@@ -25,6 +28,9 @@ type direct struct {
 
 func (s *Solver) solvesDirectly() bool {
 	if !s.Quadratic || !s.penalties.smooth() || s.Path {
+		return false
+	}
+	if s.Relative && !s.penalties.none() && min(s.Rows, s.Cols) > largestCertainDirect {
 		return false
 	}
 	if s.Sparse {
@@ -48,10 +54,7 @@ func (s *Solver) solveDirectly() error {
 			return s.solveByRows(true)
 		}
 	}
-	if err := s.refine(s.correctColumns, s.applyColumns); err != nil || !s.direct.factor.Shifted || !s.penalties.none() {
-		return err
-	}
-	return s.leastNorm()
+	return s.refine(s.correctColumns, s.applyColumns)
 }
 
 // refine repeats a correction for as long as it helps. correct returns the
@@ -64,6 +67,7 @@ func (s *Solver) refine(correct func() (float64, error), apply func() error) err
 		}
 		gain, err := correct()
 		if err != nil || gain <= 1e3*epsilon*epsilon*s.reference*s.reference || gain > previous/2 || round == mostRefinements {
+			s.certificate.allowForStall()
 			return err
 		}
 		previous = gain
@@ -76,7 +80,7 @@ func (s *Solver) refine(correct func() (float64, error), apply func() error) err
 	}
 }
 
-// column is that of coordinate k in a working set of one class.
+// column is that of coordinate k, in the first class.
 func (s *Solver) column(k int) int {
 	if k == 0 {
 		return s.Cols
@@ -93,6 +97,7 @@ func (s *Solver) factorColumns() error {
 		copy(row, s.models.gram.matrix.Row(k))
 		row[k] += s.penalties.at(s.column(k)).l2
 	})
+	s.models.singular = factor.Shifted
 	s.direct.factor, s.direct.correction = &factor, arena.Make[float64](s.scratch, s.Size())
 	return err
 }

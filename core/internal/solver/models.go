@@ -16,6 +16,8 @@ type curvature interface {
 	enter(class int)
 	// product returns element k of H*d.
 	product(k int) float64
+	// products writes all of H*d.
+	products(dst []float64)
 	// move adds delta to element k of d.
 	move(k int, delta float64)
 	// try returns step'H*d and step'H*step.
@@ -30,7 +32,10 @@ type curvature interface {
 
 const (
 	// Up to this many coordinates, a Gram matrix costs less than a float32 copy and a dozen sweeps over it.
-	smallGram = 160
+	smallGram        = 160
+	singleResolution = 1e-6
+	// A float32 Hessian's diagonal is raised by this factor, so that rounding cannot make a flat direction fall.
+	stiffening = 1 + 4*singleResolution
 	// A Hessian serves until the predictors have moved this far.
 	mostDrift = 0.05
 	// A sample has this many rows for each coordinate, and at least leastSample.
@@ -45,12 +50,13 @@ type models struct {
 	columns  columnCurvature
 	gram     gramCurvature
 
-	whole   bool // every round uses the exact Hessian of all columns
-	precise bool // float32 has proved too coarse
-	allRows bool // a sample has proved too coarse
-	visits  int  // to columns: in all, or for a loss that is not quadratic, in the last round
-	drift   float64
-	onGram  bool
+	whole    bool // every round uses the exact Hessian of all columns
+	precise  bool // float32 has proved too coarse
+	allRows  bool // a sample has proved too coarse
+	visits   int  // to columns: in all, or for a loss that is not quadratic, in the last round
+	drift    float64
+	onGram   bool
+	singular bool // a Hessian has been
 }
 
 func newModels(s *Solver) models {
@@ -120,15 +126,28 @@ func (m *models) sample(count int) int {
 // Sweeps go over columns until they have cost what a Gram matrix would, which
 // then makes them nearly free and allows exact Newton steps.
 func (m *models) prepare() (model curvature, budget int, err error) {
+	model, budget, err = m.choose()
+	count := m.gram.matrix.N
+	if err != nil || !m.onGram || m.precise || count < leastTriangle || 4*m.set.support < count || m.scratch.Room() < m.gram.bytes() {
+		return model, budget, err
+	}
+	return &m.gram.triangle, budget, m.gram.triangle.update(m.Solver, &m.gram)
+}
+
+func (m *models) choose() (model curvature, budget int, err error) {
 	count := m.set.Count()
 	if m.whole {
 		return m.exactGram(count)
 	}
 	values, copyFits := m.copyCost()
 	gramFits := m.gramFits(count)
-	left := m.gramVisits(count, values) - m.visits
-	if m.Quadratic && (m.onGram || m.iterations > m.MaxIter/4) {
+	price := m.gramVisits(count, values)
+	left := price - m.visits
+	switch {
+	case m.Quadratic && (m.onGram || m.iterations > m.MaxIter/4):
 		left = 0
+	case !m.Quadratic && left > 0: // a Hessian serves one round, and so does what was spent instead
+		left = price
 	}
 	switch {
 	case !copyFits || gramFits && (m.precise || m.exactAndWhole() && m.Quadratic || m.sample(count) > 0 && !m.Sparse):
@@ -197,25 +216,25 @@ func (m *models) copiedGram(count int) (curvature, int, error) {
 }
 
 // learn takes note of a round. misled says that it solved its quadratic, to little avail.
-func (m *models) learn(e effort, step stride, misled bool) {
-	wasFresh := m.drift == 0
+func (m *models) learn(model curvature, e effort, step stride, misled bool) {
+	wasFresh, single := m.drift == 0 || m.Quadratic, model.resolution() == singleResolution
 	if m.drift += step.drift; !m.Quadratic {
 		m.visits = 0
 	}
-	if m.visits += e.visits; e.newton || m.onGram && !e.settled {
+	if m.visits += e.visits; e.newton || !e.settled && (m.onGram || !m.Quadratic) {
 		m.visits = math.MaxInt / 2
 	}
 	// Far from the solution, even the true Hessian may mislead.
 	local := m.Quadratic || step.drift < 4*mostDrift
 	switch {
-	case m.onGram && !m.gram.exact && !e.settled && e.sweeps >= mostRoundSweeps:
+	case single && (step.length == 0 || m.onGram && !e.settled && e.sweeps >= mostRoundSweeps):
 		m.precise = true
 	case !local || !misled && step.length == 1:
-	case !wasFresh && !m.Quadratic:
+	case !wasFresh:
 		m.drift = math.Inf(1)
-	case m.gram.exact:
+	case m.gram.exact && m.sample(m.gram.matrix.N) > 0:
 		m.allRows, m.drift = true, math.Inf(1)
-	case m.onGram || m.Quadratic:
+	case single && (m.onGram || m.Quadratic):
 		m.precise = true
 	}
 }

@@ -22,11 +22,13 @@ func (s *subproblem) findFree() []int {
 // as much as another, or have used up a fair share of MaxIter.
 func (s *subproblem) newtonPays(sweeps int) bool {
 	const patience = 30 // sweeps, before conjugate gradients are likely to do better
-	if _, gram := s.model.(*gramCurvature); !gram {
+	if !s.solver.models.onGram {
 		return sweeps >= patience
 	}
+	// In nanoseconds, roughly.
 	count := len(s.findFree())
-	return sweeps*len(s.at) >= count*count/20 || sweeps >= 50 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/20
+	sweep, factor := count*(30+s.model.cost()/4), 40000+count*count*(5+count/150)
+	return sweeps*sweep >= factor || sweeps >= mostRoundSweeps/2 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/10
 }
 
 // newton solves for the free coordinates with their signs held. On correlated
@@ -52,7 +54,7 @@ func (s *subproblem) newtonStep(e *effort, target float64, limit int) (again boo
 	defer scratch.Free()
 	direction := arena.Make[float64](scratch, len(s.at))
 	s.freeGradient(direction)
-	gram, factored := s.model.(*gramCurvature)
+	gram, factored := &s.solver.models.gram, s.solver.models.onGram
 	if factored {
 		e.newton, err = true, s.solveByFactor(scratch, gram, free, direction)
 	} else {
@@ -75,12 +77,12 @@ func (s *subproblem) newtonStep(e *effort, target float64, limit int) (again boo
 
 // freeGradient writes the objective's negated gradient for the coordinates that are not at rest.
 func (s *subproblem) freeGradient(dst []float64) {
-	for class, first := range s.starts[:len(s.starts)-1] {
-		s.model.enter(class)
-		for k := first; k < s.starts[class+1]; k++ {
-			if p, b := s.penalty[k], s.at[k]; !p.rests(b) {
-				dst[k] = s.slope[k] - s.model.product(k) - p.l2*b - math.Copysign(p.l1, b)
-			}
+	s.model.products(dst)
+	for k, b := range s.at {
+		if p := s.penalty[k]; p.rests(b) {
+			dst[k] = 0
+		} else {
+			dst[k] = s.slope[k] - dst[k] - p.l2*b - math.Copysign(p.l1, b)
 		}
 	}
 }
@@ -115,6 +117,7 @@ func (s *subproblem) solveByFactor(scratch *arena.Arena, gram *gramCurvature, fr
 	if err != nil {
 		return err
 	}
+	s.solver.models.singular = s.solver.models.singular || factor.Shifted
 	packed := arena.Make[float64](scratch, len(free))
 	for i, k := range free {
 		packed[i] = x[k]

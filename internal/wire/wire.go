@@ -39,6 +39,8 @@ type Setup struct {
 	// Of each trial, in bytes and seconds; zero is none.
 	MemoryLimit int64   `json:"memory_limit"`
 	Timeout     float64 `json:"timeout"`
+	// Cards are those that trials will be leased.
+	Cards []Card `json:"cards,omitempty"`
 }
 
 // A Request carries a line for a trial. With Log set, it starts the trial first.
@@ -46,18 +48,20 @@ type Request struct {
 	Trial int    `json:"trial"`
 	Log   string `json:"log,omitzero"`
 	Line  string `json:"line"`
-	// Threads, if set, is the new trial's share of the cores.
-	Threads int  `json:"threads,omitzero"`
-	Kill    bool `json:"kill,omitzero"`
+	// Env is added to the environment of a new trial that no zygote forks.
+	Env   []string `json:"env,omitempty"`
+	Lease Lease    `json:"lease,omitzero"`
+	Kill  bool     `json:"kill,omitzero"`
 }
 
 // An Event is a line from a trial, the trial's end, a measurement, or the agent's own failure.
 type Event struct {
-	Trial int    `json:"trial"`
-	Line  string `json:"line,omitzero"`
-	Exit  *Exit  `json:"exit,omitempty"`
-	Load  *Load  `json:"load,omitempty"`
-	Fatal string `json:"fatal,omitzero"`
+	Trial   int      `json:"trial"`
+	Line    string   `json:"line,omitzero"`
+	Exit    *Exit    `json:"exit,omitempty"`
+	Load    *Load    `json:"load,omitempty"`
+	GPULoad *GPULoad `json:"gpu_load,omitempty"`
+	Fatal   string   `json:"fatal,omitzero"`
 }
 
 // An Exit comes after a trial's last line, once all its descendants have gone.
@@ -66,6 +70,7 @@ type Exit struct {
 	Failure    string  `json:"failure,omitzero"`
 	Killed     Reason  `json:"killed,omitzero"`
 	PeakMemory int64   `json:"peak_memory"`
+	PeakGPU    int64   `json:"peak_gpu"`
 	Seconds    float64 `json:"seconds"`
 }
 
@@ -82,6 +87,7 @@ type Reason string
 // The reasons.
 const (
 	OverMemoryLimit Reason = "memory_limit"
+	OverGPUShare    Reason = "gpu_share"
 	OverTime        Reason = "trial_timeout"
 	MachineFull     Reason = "machine_full"
 	Asked           Reason = "asked"

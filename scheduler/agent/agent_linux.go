@@ -86,6 +86,7 @@ func (a *agent) serve() error {
 		}
 	})
 	ticks := time.Tick(watchEvery)
+	readings, cards := readCards(a.setup.Cards), newCardWatcher(a.setup.Cards)
 	for {
 		var err error
 		select {
@@ -102,6 +103,8 @@ func (a *agent) serve() error {
 				return nil
 			}
 			a.watcher.watch(a.trials, a.setup, a.send)
+		case reading := <-readings:
+			a.send(wire.Event{GPULoad: cards.watch(reading, a.trials)})
 		case <-libraryGone: //nolint:errcheck // however it went, the work is over
 			return nil
 		case received := <-stop:
@@ -163,11 +166,12 @@ func (a *agent) start(request wire.Request) error {
 	}
 	defer theirs.Close()
 	a.trials[request.Trial] = relay(request.Trial, conn, a.send)
+	a.trials[request.Trial].lease = request.Lease
 	if a.zygote != nil {
 		return a.zygote.fork(request.Trial, theirs, log)
 	}
 	command := append([]string{"/proc/self/exe", execArgument}, a.setup.Command...)
-	pid, err := spawn(command, request.Threads, log, theirs, len(a.setup.Zygote) > 0)
+	pid, err := spawn(command, request.Env, log, theirs, len(a.setup.Zygote) > 0)
 	if err == nil {
 		a.commands[pid] = request.Trial
 		a.watcher.adopt(a.trials[request.Trial], pid, 0)
@@ -226,6 +230,6 @@ func (a *agent) finish(number int, status unix.WaitStatus, peakKiB int64) {
 		delete(a.trials, number)
 		// The kernel's own high-water mark catches a peak between two looks.
 		peak := max(trial.peak, peakKiB<<10-trial.inherited-trial.shared)
-		trial.end(wire.Exit{Failure: describe(status), Killed: trial.killed, PeakMemory: peak})
+		trial.end(wire.Exit{Failure: describe(status), Killed: trial.killed, PeakMemory: peak, PeakGPU: trial.gpuPeak})
 	}
 }

@@ -34,15 +34,12 @@ func becomeTrial(command []string) error {
 
 // spawn starts a child in a session of its own. It bypasses os/exec, as the
 // agent reaps all its children in one place.
-func spawn(command []string, threads int, output, control *os.File, withPayload bool) (pid int, err error) {
+func spawn(command, settings []string, output, control *os.File, withPayload bool) (pid int, err error) {
 	files := []uintptr{os.Stdin.Fd(), output.Fd(), output.Fd(), control.Fd()}
 	if withPayload {
 		files = append(files, wire.PayloadFD)
 	}
-	env := os.Environ()
-	if threads > 0 {
-		env = (&exec.Cmd{Env: append(env, wire.ThreadSettings(threads)...)}).Environ() // the last of each name
-	}
+	env := (&exec.Cmd{Env: append(os.Environ(), settings...)}).Environ() // the last of each name
 	pid, err = syscall.ForkExec(command[0], command, &syscall.ProcAttr{
 		Env: env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true},
 	})

@@ -19,6 +19,8 @@ type trial struct {
 	began  time.Time
 	killed wire.Reason
 	usage
+	lease   wire.Lease
+	gpuPeak int64
 }
 
 // relay sends on each line that the trial writes, and then its exit.

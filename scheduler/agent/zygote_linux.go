@@ -35,7 +35,7 @@ func startZygote(command []string) (*zygote, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	pid, err := spawn(command, 0, os.Stdout, theirs, true)
+	pid, err := spawn(command, nil, os.Stdout, theirs, true)
 	if err != nil {
 		return nil, err
 	}

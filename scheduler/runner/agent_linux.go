@@ -28,12 +28,12 @@ type agentProcess struct {
 	unwatch func() bool
 }
 
-func startAgent(ctx context.Context, options Options) (*agentProcess, error) {
+func startAgent(ctx context.Context, options Options, cards []wire.Card) (*agentProcess, error) {
 	path, err := options.agentSearch().Find(helper.Agent)
 	if err != nil {
 		return nil, err
 	}
-	setup := wire.Setup{Version: wire.Version, Parent: os.Getpid(), MemoryLimit: options.MemoryLimit, Timeout: options.TrialTimeout}
+	setup := wire.Setup{Version: wire.Version, Parent: os.Getpid(), MemoryLimit: options.MemoryLimit, Timeout: options.TrialTimeout, Cards: cards}
 	if setup.Command, err = helper.Resolve(options.Command, options.Env); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"ebbtide/internal/strictjson"
 	"ebbtide/internal/units"
 	"ebbtide/internal/wire"
+	"ebbtide/scheduler/internal/lease"
 	"ebbtide/scheduler/space"
 	"ebbtide/scheduler/study"
 )
@@ -36,6 +37,7 @@ type conversation struct {
 	study   *study.Study
 	outcome *study.Result
 	crowded bool // another trial has run beside it
+	lease   *lease.Lease
 }
 
 // hear acts on a line, and returns the reply if it needs one. A check that has

@@ -12,6 +12,7 @@ import (
 	"runtime"
 
 	"ebbtide/internal/wire"
+	"ebbtide/scheduler/internal/lease"
 	"ebbtide/scheduler/study"
 )
 
@@ -26,10 +27,16 @@ func Run(ctx context.Context, s *study.Study, options Options) (err error) {
 		return err
 	}
 	r := run{study: s, options: options, trials: map[int]*conversation{}}
-	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	r.admission = admission{cores: cores, fixed: options.Workers, ramp: 1, alone: map[int]bool{}}
-	r.options.Env, r.ownThreads = shareThreads(options.Env, r.admission.threads())
-	if r.agent, err = startAgent(ctx, r.options); err != nil {
+	cards, err := findCards(ctx, options)
+	if err != nil {
+		return err
+	}
+	if len(cards) > 0 {
+		r.pool = lease.NewPool(options.leaseRequest(), cards)
+	}
+	r.admission = newAdmission(options, min(runtime.GOMAXPROCS(0), runtime.NumCPU()), r.slots())
+	r.options.Env, r.ownThreads = shareThreads(baseEnvironment(options), r.admission.threads())
+	if r.agent, err = startAgent(ctx, r.options, cards); err != nil {
 		return err
 	}
 	err = r.loop(ctx)
@@ -50,6 +57,16 @@ type run struct {
 	ownThreads bool // the user has set no number of threads
 	trials     map[int]*conversation
 	begun      bool
+	pool       *lease.Pool // nil with no GPUs
+	// waiting is one of the trials that needs more room than was free. No other starts before it.
+	waiting *conversation
+}
+
+func (r *run) slots() int {
+	if r.pool == nil {
+		return 0
+	}
+	return r.pool.Slots()
 }
 
 func (r *run) loop(ctx context.Context) error {
@@ -71,7 +88,12 @@ func (r *run) loop(ctx context.Context) error {
 
 // fill starts trials while there is room and the study has any.
 func (r *run) fill(ctx context.Context) error {
-	for r.admission.admits(len(r.trials)) {
+	if r.waiting != nil {
+		if err := r.start(ctx, r.waiting); err != nil {
+			return err
+		}
+	}
+	for r.waiting == nil && r.admission.admits(len(r.trials)) && (r.pool == nil || r.pool.HasRoom()) {
 		trial, err := r.study.AskReproducibly()
 		if errors.Is(err, study.ErrDone) && !r.begun {
 			trial, err = r.study.AskCheck()
@@ -82,41 +104,62 @@ func (r *run) fill(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := r.start(ctx, trial); err != nil {
+		r.begun, r.trials[trial.Number] = true, &conversation{Trial: trial, study: r.study}
+		if err := r.start(ctx, r.trials[trial.Number]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *run) start(ctx context.Context, trial study.Trial) error {
-	r.begun = true
-	r.trials[trial.Number] = &conversation{Trial: trial, study: r.study}
+func (r *run) start(ctx context.Context, trial *conversation) error {
+	if r.waiting = nil; r.pool != nil {
+		if trial.lease = r.pool.Grant(trial.Number, trial.ConfigID); trial.lease == nil {
+			r.waiting = trial
+			return nil
+		}
+	}
 	if len(r.trials) > 1 {
 		for _, running := range r.trials {
 			running.crowded = true
 		}
 	}
 	if r.options.Began != nil && trial.Number != study.CheckNumber {
-		if err := r.options.Began(ctx, trial); err != nil {
+		if err := r.options.Began(ctx, trial.Trial); err != nil {
 			return err
 		}
 	}
+	r.agent.send(r.assignment(trial))
+	return nil
+}
+
+// assignment carries the settings twice: a command starts with them, but a trial
+// that the zygote forks must apply them from its first line.
+func (r *run) assignment(trial *conversation) wire.Request {
+	request := wire.Request{Trial: trial.Number, Log: trial.Log}
 	first := struct {
 		study.Trial
-		Threads int `json:"threads,omitzero"`
-	}{Trial: trial}
-	if r.ownThreads {
+		Threads int         `json:"threads,omitzero"`
+		GPU     gpuSettings `json:"gpu,omitzero"`
+	}{Trial: trial.Trial}
+	if r.admission.slots = r.slots(); r.ownThreads {
 		first.Threads = r.admission.threads()
+		request.Env = wire.ThreadSettings(first.Threads)
 	}
-	r.agent.send(wire.Request{Trial: trial.Number, Log: trial.Log, Threads: first.Threads, Line: encode(first)})
-	return nil
+	if trial.lease != nil {
+		first.GPU = settingsFor(trial.lease, r.options.Env)
+		request.Env, request.Lease = append(request.Env, first.GPU.Env...), wireLease(trial.lease)
+	}
+	request.Line = encode(first)
+	return request
 }
 
 func (r *run) handle(ctx context.Context, event wire.Event) error {
 	switch trial := r.trials[event.Trial]; {
 	case event.Load != nil:
 		r.admission.observe(*event.Load)
+	case event.GPULoad != nil:
+		r.pool.Observe(*event.GPULoad)
 	case event.Exit != nil:
 		return r.end(ctx, trial, *event.Exit)
 	default:
@@ -135,6 +178,9 @@ func (r *run) end(ctx context.Context, trial *conversation, exit wire.Exit) erro
 		r.admission.alone[trial.Number] = true
 	} else if exit.Killed != wire.MachineFull { // a trial that cannot run at all says nothing of the rest
 		r.admission.trust(exit.PeakMemory)
+	}
+	if trial.lease != nil {
+		result = trial.returnLease(r.pool, exit, result)
 	}
 	if err := r.study.Tell(trial.Number, result); err != nil {
 		return err

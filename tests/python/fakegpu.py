@@ -1,5 +1,6 @@
 """The stand-in for NVIDIA's driver in tests/fakegpu. Its Go twin describes the options."""
 
+import ctypes
 import functools
 import json
 import subprocess
@@ -35,3 +36,22 @@ class Machine:
 
     def _control(self, *arguments):
         return subprocess.check_output([BUILT / "fakegpu", *map(str, arguments)], env=self.env)
+
+
+@functools.cache
+def _driver():
+    driver = ctypes.CDLL("libcuda.so.1")
+    _check(driver, driver.cuInit(0) or driver.cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 0))
+    return driver
+
+
+def allocate(size):
+    """Takes memory on the first visible device until this process ends, as a framework would. For use in a trial."""
+    _check(_driver(), _driver().cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(size)))
+
+
+def _check(driver, error):
+    if error:
+        name = ctypes.c_char_p()
+        driver.cuGetErrorName(error, ctypes.byref(name))
+        raise RuntimeError(name.value.decode())

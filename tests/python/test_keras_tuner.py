@@ -217,7 +217,7 @@ def test_sklearn_tuner_on_a_frame(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"distribution_strategy": object()}, {"gpus": 0.5}, {"gpu_memory": "1GB"}, {"objective": "mystery"}, {"typo": 1}],
+    [{"distribution_strategy": object()}, {"gpus": 1.5}, {"gpu_memory": "big"}, {"objective": "mystery"}, {"typo": 1}],
 )
 def test_an_argument_that_cannot_be_honoured_raises(options, tmp_path):
     name = options.get("objective") or next(iter(options))

@@ -16,8 +16,27 @@ from ._study import Study
 class Runner:
     """How trials run. Making one checks its arguments, and starts nothing."""
 
-    def __init__(self, workers: Any, memory_limit: Any, trial_timeout: Any, show_output: bool) -> None:
-        self._limits = {"workers": _worker_count(workers), "memory_limit": memory_limit, "trial_timeout": trial_timeout}
+    def __init__(
+        self,
+        workers: Any,
+        memory_limit: Any,
+        trial_timeout: Any,
+        show_output: bool,
+        *,
+        gpus: Any = "auto",
+        gpu_memory: Any = None,
+        cpus: float | None = None,
+        max_workers: int | None = None,
+    ) -> None:
+        self._limits = {
+            "workers": _worker_count(workers),
+            "max_workers": max_workers,
+            "cpus": cpus,
+            "memory_limit": memory_limit,
+            "trial_timeout": trial_timeout,
+            "gpus": gpus,
+            "gpu_memory": gpu_memory,
+        }
         self._show_output = show_output
         _calls.call("private_check_run", self._options())
 

@@ -29,6 +29,8 @@ def search(
     workers: int | str = "auto",
     memory_limit: int | str | None = None,
     trial_timeout: float | None = None,
+    gpus: float | str = "auto",
+    gpu_memory: int | str | None = None,
     directory: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     seed: int | None = None,
@@ -58,6 +60,10 @@ def search(
         workers: Trials at a time; "auto" adds trials while the usable cores and their measured memory leave room.
         memory_limit: Ends a trial whose processes take more, in bytes or as text such as "2GB".
         trial_timeout: Ends a trial after this many seconds.
+        gpus: How many GPUs a trial gets, or what fraction of one. "auto" gives it one if there is any, and packs as
+            many trials on each as their measured peaks allow.
+        gpu_memory: A trial's share of each of its GPUs, as a size, or "auto" to pack by measured peaks. Without it,
+            a whole number of GPUs are the trial's alone.
         directory: Where the study is kept. The same call resumes it. By default it is temporary.
         overwrite: Delete the study in `directory` instead of resuming it.
         seed: Fixes the configurations and each trial's random numbers, whatever `workers` is.
@@ -75,7 +81,9 @@ def search(
     _payload.refuse_while_loading()
     if not isolate and (memory_limit is not None or trial_timeout is not None):
         raise ValueError("memory_limit and trial_timeout end a trial's process, so they need isolate=True")
-    runner = Runner(workers, memory_limit, trial_timeout, show_output)
+    if not isolate and (str(gpus).lower() != "auto" or gpu_memory is not None):
+        raise ValueError("gpus and gpu_memory are set as a trial's process starts, so they need isolate=True")
+    runner = Runner(workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory)
     # Packing comes first, so that a function that cannot travel overwrites nothing.
     with (
         pack(train if isolate else None) as payload,

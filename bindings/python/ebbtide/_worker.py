@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import Any, NoReturn
 
-from . import _frameworks, _json, _payload, _trial
+from . import _frameworks, _json, _lease, _payload, _trial
 from ._hyperparameters import Scalar
 
 CONTROL = 3  # wire.ControlFD
@@ -69,6 +69,8 @@ def run(header: _payload.Header) -> NoReturn:
     try:
         if "threads" in assignment:
             _frameworks.use_threads(assignment["threads"])
+        if "gpu" in assignment:
+            _lease.apply(assignment["gpu"])  # first, as unpickling a tensor starts its framework
         train = _payload.load(header)
         _frameworks.reseed(trial.seed)
         value = _trial.run(train, trial)

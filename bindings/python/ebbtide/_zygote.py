@@ -1,7 +1,8 @@
 """Imports the frameworks once, and forks a process for each trial.
 
-A child of a process that has run one TensorFlow operation, used OpenMP or loaded Go would hang. So this process
-only imports: the user's code is unpickled after the fork. scheduler/agent holds the other end of its socket.
+A child of a process that has run one TensorFlow operation, used OpenMP or loaded Go would hang, and one whose
+parent has started CUDA could use no GPU. So this process only imports: the user's code is unpickled after the fork.
+scheduler/agent holds the other end of its socket.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ import threading
 import traceback
 from typing import Any, NoReturn
 
-from . import _linux, _payload, _worker
+from . import _lease, _linux, _payload, _worker
 
 
 def main() -> NoReturn:
@@ -25,10 +26,11 @@ def main() -> NoReturn:
     sys.argv = header.argv
     _linux.signal_on_parent_death(signal.SIGKILL)  # imports can take long, and nothing else watches meanwhile
     gc.disable()  # collections take a quarter of a framework's import, and find next to nothing
-    for name in header.modules:
-        with contextlib.suppress(Exception):  # a trial that needs it will show the error
-            importlib.import_module(name)
-    if threading.active_count() > 1:
+    with _lease.sparing_cuda():
+        for name in header.modules:
+            with contextlib.suppress(Exception):  # a trial that needs it will show the error
+                importlib.import_module(name)
+    if threading.active_count() > 1 or _lease.cuda_has_started():
         os._exit(1)  # unsafe to fork; the agent falls back on fresh interpreters
     _linux.signal_on_parent_death(0)
     gc.freeze()  # a child's collections would otherwise write to, and so copy, every page

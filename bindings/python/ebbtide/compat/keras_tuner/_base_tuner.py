@@ -34,7 +34,7 @@ class BaseTuner:
         workers: int | str = 1,
         memory_limit: int | str | None = None,
         trial_timeout: float | None = None,
-        gpus: Any = "auto",
+        gpus: float | str = "auto",
         gpu_memory: int | str | None = None,
         show_output: bool = False,
         keep_checkpoints: int | str = 5,
@@ -43,8 +43,6 @@ class BaseTuner:
         _payload.refuse_while_loading()
         if not isinstance(oracle, _Oracle):
             raise ValueError(f"oracle is {oracle!r}; use one from this module's `oracles`")
-        if str(gpus).lower() != "auto" or gpu_memory is not None:
-            raise ValueError("ebbtide cannot honour gpus or gpu_memory, as it does not share out GPUs; leave them out")
         if "KERASTUNER_ORACLE_IP" in os.environ:
             raise ValueError("ebbtide cannot honour KERASTUNER_ORACLE_IP; unset it, and pass workers instead")
         if logger is not None:
@@ -57,7 +55,7 @@ class BaseTuner:
         if "://" in os.fspath(self.directory):
             raise ValueError(f"directory is {directory!r}; ebbtide keeps a study on a mounted filesystem only")
         self.project_dir = directory_text(os.path.join(self.directory, self.project_name))
-        self._runner = Runner(workers, memory_limit, trial_timeout, show_output)
+        self._runner = Runner(workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory)
         self._keep_checkpoints = keep_checkpoints
         self._found_space: list[dict[str, Any]] | None = None
         # A project that is in use can still be read, so it is opened only if it must be written.

@@ -110,6 +110,19 @@ func TestTheIndependentSamplerRepeatsItsGridAndDrawsTheRest(t *testing.T) {
 	}
 }
 
+func TestASearchThatToleratesFailuresRunsAndKeepsThemAll(t *testing.T) {
+	options := study.Options{MaxEpochs: 1, Scheduler: "none", Sampler: "independent", MaxTrials: 15, TolerateFailures: true, Directory: t.TempDir()}
+	s := open(t, options)
+	trial, err := s.Ask()
+	for ; err == nil; trial, err = s.Ask() {
+		must(t, s.Tell(trial.Number, study.Result{Error: "the same"}))
+	}
+	must(t, s.Close())
+	if kept := open(t, options).Progress().Failed; !errors.Is(err, study.ErrDone) || kept != 15 {
+		t.Errorf("it ended with %v, and kept %d failures", err, kept)
+	}
+}
+
 func TestFailedTrialsRunAgainOnlyWhenAskedTo(t *testing.T) {
 	options := study.Options{MaxEpochs: 1, Scheduler: "none", MaxTrials: 10, Directory: t.TempDir()}
 	first := open(t, options)

@@ -44,7 +44,7 @@ func (s *Study) tooManyErrors() bool {
 
 func (s *Study) givenUp() bool {
 	hopeless := s.options.MaxErrorsInARow == 0 && s.failures.equal >= mostEqualErrors || s.failures.total >= 10*mostEqualErrors
-	return s.tooManyErrors() || s.best == nil && hopeless
+	return s.tooManyErrors() || s.best == nil && hopeless && !s.options.TolerateFailures
 }
 
 func (s *Study) allFailed() error {

@@ -56,6 +56,9 @@ type Options struct {
 	// MaxErrorsInARow stops the search. A value that is not finite, a limit or a
 	// skipped trial is no error. Without it, only a search with no success stops.
 	MaxErrorsInARow int `json:"max_errors_in_a_row,omitzero"`
+	// TolerateFailures lets a search in which no trial completes run to its end,
+	// and keeps its trials when it is opened again.
+	TolerateFailures bool `json:"tolerate_failures,omitzero"`
 	// KeepCheckpoints is how many of the best stay on disk, beside those that a
 	// promotion may need: 5, or all if it is negative.
 	KeepCheckpoints int `json:"keep_checkpoints,omitzero"`

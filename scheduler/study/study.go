@@ -210,7 +210,7 @@ func (s *Study) idle() error {
 	switch {
 	case len(s.running) > 0:
 		return ErrPending
-	case s.best == nil && s.finished > 0 || s.tooManyErrors():
+	case s.best == nil && s.finished > 0 && !s.options.TolerateFailures || s.tooManyErrors():
 		return s.allFailed()
 	}
 	return ErrDone

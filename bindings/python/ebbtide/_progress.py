@@ -19,7 +19,7 @@ _log = logging.getLogger("ebbtide")
 def progress_bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
     """Yields a function to call as often as is convenient. Warns of what the best trial alone would hide."""
     before = study._progress()
-    with _bar(study, shown) as update:
+    with plain_bar(study, shown) as update:
         yield update
     after = study._progress()
     if 0 < before.finished == after.finished:
@@ -31,7 +31,8 @@ def progress_bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
 
 
 @contextlib.contextmanager
-def _bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
+def plain_bar(study: Study, shown: bool, *, best: bool = True) -> Iterator[Callable[[], None]]:
+    """The bar alone, with the best value unless `best` is off."""
     if not shown or sys.stderr is None:
         yield lambda: None
         return
@@ -47,8 +48,8 @@ def _bar(study: Study, shown: bool) -> Iterator[Callable[[], None]]:
     def read() -> None:
         now = study._progress()
         bar.n = now.finished
-        best = [] if math.isnan(now.best) else [f"best={now.best:.6g}"]
-        bar.set_postfix_str(", ".join(best + [f"failed={now.failed}"] * (now.failed > 0)), refresh=False)
+        notes = [f"best={now.best:.6g}"] if best and not math.isnan(now.best) else []
+        bar.set_postfix_str(", ".join(notes + [f"failed={now.failed}"] * (now.failed > 0)), refresh=False)
 
     def update() -> None:
         nonlocal drawn

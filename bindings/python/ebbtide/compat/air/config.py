@@ -1,0 +1,5 @@
+"""`ray.air.config`."""
+
+from ..tune import CheckpointConfig, FailureConfig, RunConfig
+
+__all__ = ["CheckpointConfig", "FailureConfig", "RunConfig"]

@@ -1,0 +1,14 @@
+"""The names that Tune scripts for Ray 2.7 and later take from `ray.train`. Ray Train's trainers are not here."""
+
+from .tune import Checkpoint, CheckpointConfig, FailureConfig, Result, RunConfig, get_checkpoint, get_context, report
+
+__all__ = [
+    "Checkpoint",
+    "CheckpointConfig",
+    "FailureConfig",
+    "Result",
+    "RunConfig",
+    "get_checkpoint",
+    "get_context",
+    "report",
+]

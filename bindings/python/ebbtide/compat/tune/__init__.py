@@ -1,0 +1,80 @@
+"""Ray Tune's API, with a process for each trial and no Ray: `from ebbtide.compat import air, tune`."""
+
+from . import schedulers, search, stopper
+from ._checkpoint import Checkpoint
+from ._configs import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
+from ._domains import (
+    choice,
+    grid_search,
+    lograndint,
+    loguniform,
+    qlograndint,
+    qloguniform,
+    qrandint,
+    qrandn,
+    quniform,
+    randint,
+    randn,
+    sample_from,
+    uniform,
+)
+from ._errors import TuneError
+from ._result_grid import Result, ResultGrid
+from ._session import get_checkpoint, get_context, report
+from ._trainable import Trainable
+from ._tuner import Tuner
+from ._wrappers import with_parameters, with_resources
+from .stopper import Stopper
+
+__all__ = [
+    "Checkpoint",
+    "CheckpointConfig",
+    "FailureConfig",
+    "Result",
+    "ResultGrid",
+    "RunConfig",
+    "Stopper",
+    "Trainable",
+    "TuneConfig",
+    "TuneError",
+    "Tuner",
+    "choice",
+    "get_checkpoint",
+    "get_context",
+    "grid_search",
+    "lograndint",
+    "loguniform",
+    "qlograndint",
+    "qloguniform",
+    "qrandint",
+    "qrandn",
+    "quniform",
+    "randint",
+    "randn",
+    "report",
+    "sample_from",
+    "schedulers",
+    "search",
+    "stopper",
+    "uniform",
+    "with_parameters",
+    "with_resources",
+]
+
+_ABSENT = {
+    "run": "use Tuner(trainable, param_space=config).fit()",
+    "run_experiments": "use a Tuner for each",
+    "Experiment": "use Tuner",
+    "ExperimentAnalysis": "use Tuner.restore(path, trainable).get_results()",
+    "register_trainable": "pass the trainable itself to Tuner",
+    "PlacementGroupFactory": 'pass a dict such as {"cpu": 2, "gpu": 1} to with_resources',
+    "Callback": "read the ResultGrid, or each trial's result.json",
+    "CLIReporter": "leave it out, and a progress bar shows",
+    "JupyterNotebookReporter": "leave it out, and a progress bar shows",
+    "SyncConfig": "results are written straight to storage_path",
+}
+
+
+def __getattr__(name: str) -> object:
+    reason = f"; ebbtide does not offer that part of Ray Tune: {_ABSENT[name]}" if name in _ABSENT else ""
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{reason}")

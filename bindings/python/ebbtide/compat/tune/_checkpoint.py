@@ -1,0 +1,68 @@
+"""Ray's `Checkpoint`: a directory."""
+
+import contextlib
+import json
+import os
+import pickle
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from ..._results import TemporaryDirectory
+from ._configs import local_path
+
+DICT_FILE = "_dict_checkpoint.pkl"
+_METADATA_FILE = ".metadata.json"
+
+
+class Checkpoint:
+    """Refers to a directory, which `report` copies into the trial's."""
+
+    def __init__(self, path: str | os.PathLike[str], filesystem: None = None) -> None:
+        self.path = local_path(path, filesystem)
+        self._keeps: TemporaryDirectory | None = None
+
+    @classmethod
+    def from_directory(cls, path: str | os.PathLike[str]) -> "Checkpoint":
+        return cls(path)
+
+    @contextlib.contextmanager
+    def as_directory(self) -> Iterator[str]:
+        """The directory itself, to be read and not changed."""
+        yield self.path
+
+    def to_directory(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Copies the files, by default to a new temporary directory that is the caller's to delete."""
+        target = tempfile.mkdtemp(prefix="checkpoint_") if path is None else local_path(path)
+        return shutil.copytree(self.path, target, dirs_exist_ok=True)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Checkpoint":
+        """As in Ray up to 2.6."""
+        directory = TemporaryDirectory()
+        Path(directory.path, DICT_FILE).write_bytes(cloudpickle.dumps(data))
+        checkpoint = cls(directory.path)
+        checkpoint._keeps = directory
+        return checkpoint
+
+    def to_dict(self) -> dict[str, Any]:
+        """Unpickles what `from_dict` was given, or `save_checkpoint` returned."""
+        data: dict[str, Any] = pickle.loads(Path(self.path, DICT_FILE).read_bytes())
+        return data
+
+    def get_metadata(self) -> dict[str, Any]:
+        file = Path(self.path, _METADATA_FILE)
+        return dict(json.loads(file.read_bytes())) if file.exists() else {}
+
+    def set_metadata(self, metadata: dict[str, Any]) -> None:
+        Path(self.path, _METADATA_FILE).write_text(json.dumps(metadata))
+
+    def update_metadata(self, metadata: dict[str, Any]) -> None:
+        self.set_metadata(self.get_metadata() | metadata)
+
+    def __repr__(self) -> str:
+        return f"Checkpoint(path={self.path!r})"

@@ -1,0 +1,156 @@
+"""Ray's search-space functions, each as a declaration on a trial's `hp`."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ... import _json
+from ..._hyperparameters import HyperParameters
+from ..._study import Study
+
+
+class Domain:
+    """A distribution in a `param_space`."""
+
+    def draw(self, hp: HyperParameters, name: str) -> Any:
+        raise NotImplementedError
+
+    def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
+        """Draws outside a search: one value, or a list of `size`."""
+        import numpy as np
+
+        source: Any = np.random if random_state is None else random_state
+        seed = int(source.random() * 2**53) if hasattr(source, "random") else source
+        with Study(max_epochs=1, sampler="independent", seed=seed) as study:
+            trial = study.ask()
+            assert trial is not None
+            values = [self.draw(trial.hp, f"sample {n}") for n in range(size)]
+        return values[0] if size == 1 else values
+
+
+class Number(Domain):
+    def __init__(self, declare: Callable[..., Any], *arguments: float, **options: Any) -> None:
+        self._declare, self._arguments, self._options = declare, arguments, options
+
+    def draw(self, hp: HyperParameters, name: str) -> Any:
+        return self._declare(hp, name, *self._arguments, **self._options)
+
+    def __repr__(self) -> str:
+        options = [f"{name}={value!r}" for name, value in self._options.items()]
+        return f"{self._declare.__name__}({', '.join([*map(str, self._arguments), *options])})"
+
+
+class Categorical(Domain):
+    def __init__(self, categories: Iterable[Any]) -> None:
+        self.categories = list(categories)
+
+    def draw(self, hp: HyperParameters, name: str) -> Any:
+        return self.categories[self.index(hp.Choice, name)]
+
+    def index(self, declare: Callable[[str, list[Any]], Any], name: str) -> int:
+        labels = self._labels()
+        return labels.index(declare(name, labels))
+
+    def _labels(self) -> list[Any]:
+        """The study records values that it can tell apart, and otherwise their places."""
+        labels = [_json.plain(value) for value in self.categories]
+        return labels if all(map(_is_label, labels)) and len(set(labels)) == len(labels) else list(range(len(labels)))
+
+    def __repr__(self) -> str:
+        return f"Choice({self._labels()})"
+
+
+class Function(Domain):
+    def __init__(self, func: Callable[..., Any]) -> None:
+        self.func, self._takes_config = func, accepts(func, None)
+        if not self._takes_config and not accepts(func):
+            raise ValueError(f"sample_from needs a function of the config, or of nothing; got {func!r}")
+
+    def __call__(self, config: Any) -> Any:
+        return self.func(config) if self._takes_config else self.func()
+
+    def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
+        return self(config) if size == 1 else [self(config) for _ in range(size)]
+
+
+def accepts(function: Callable[..., Any], *arguments: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    except ValueError:  # some functions written in C have no signature
+        return not arguments
+    return True
+
+
+def _is_label(value: Any) -> bool:
+    if type(value) is str:
+        return value.isprintable()
+    return type(value) in (bool, int, float) and -(2**53) < value < 2**53
+
+
+def uniform(lower: float, upper: float) -> Domain:
+    """A real number between the bounds."""
+    return Number(HyperParameters.Float, lower, upper)
+
+
+def quniform(lower: float, upper: float, q: float) -> Domain:
+    """`uniform`, rounded to a multiple of `q`."""
+    return Number(HyperParameters.Float, lower, upper, multiple_of=q)
+
+
+def loguniform(lower: float, upper: float, base: object = None) -> Domain:
+    """A real number whose logarithm is uniform, which it is in every `base`."""
+    return Number(HyperParameters.Float, lower, upper, sampling="log")
+
+
+def qloguniform(lower: float, upper: float, q: float, base: object = None) -> Domain:
+    """`loguniform`, rounded to a multiple of `q`."""
+    return Number(HyperParameters.Float, lower, upper, sampling="log", multiple_of=q)
+
+
+def randint(lower: int, upper: int) -> Domain:
+    """A whole number from `lower` up to, but not including, `upper`."""
+    return Number(HyperParameters.Int, lower, upper - 1)
+
+
+def qrandint(lower: int, upper: int, q: int = 1) -> Domain:
+    """A multiple of `q`. It may be `upper`, unless `q` is 1."""
+    return randint(lower, upper) if q == 1 else Number(HyperParameters.Int, lower, upper, multiple_of=q)
+
+
+def lograndint(lower: int, upper: int, base: object = None) -> Domain:
+    """`loguniform`, rounded down."""
+    return Number(HyperParameters.Int, lower, upper - 1, sampling="log")
+
+
+def qlograndint(lower: int, upper: int, q: int, base: object = None) -> Domain:
+    """`loguniform`, rounded down to a multiple of `q`. It may be `upper`, unless `q` is 1."""
+    if q == 1:
+        return lograndint(lower, upper)
+    return Number(HyperParameters.Int, lower, upper, sampling="log", multiple_of=q)
+
+
+def randn(mean: float = 0.0, sd: float = 1.0) -> Domain:
+    """A real number from a normal distribution."""
+    return Number(HyperParameters.Normal, mean, sd)
+
+
+def qrandn(mean: float, sd: float, q: float) -> Domain:
+    """`randn`, rounded to a multiple of `q`."""
+    return Number(HyperParameters.Normal, mean, sd, multiple_of=q)
+
+
+def choice(categories: Iterable[Any]) -> Domain:
+    """One of any objects that can be pickled."""
+    return Categorical(categories)
+
+
+def sample_from(func: Callable[..., Any]) -> Domain:
+    """What `func(config)` returns. It runs in the trial's process, once for each configuration."""
+    return Function(func)
+
+
+def grid_search(values: Iterable[Any]) -> dict[str, Iterable[Any]]:
+    """Each of the values, `num_samples` times."""
+    return {"grid_search": list(values)}

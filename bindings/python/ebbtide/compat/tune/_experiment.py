@@ -1,0 +1,116 @@
+"""A Tuner's arguments, as the options of a study and as a file from which it can be restored."""
+
+import copy
+import datetime
+import itertools
+import os
+import pickle
+import secrets
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from ._configs import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
+from ._metrics import UNNAMED
+from ._param_space import ParamSpace
+from ._trial_files import replace_file
+from .schedulers import FIFOScheduler
+from .search import BasicVariantGenerator
+from .stopper import _as_stopper
+
+_FILE = "tuner.pickle"
+_ENDLESS = 1_000_000_000
+
+
+class Experiment:
+    """Each `fit` of a new Tuner has a directory of its own, `path/run_N`, so that none overwrites another."""
+
+    def __init__(self, trainable_name: str, param_space: dict[str, Any], tune: TuneConfig, run: RunConfig) -> None:
+        self.trainable_name, self.space, self.tune, self.verbose = (
+            trainable_name,
+            ParamSpace(param_space),
+            tune,
+            run.verbose,
+        )
+        self.name = run.name or f"{trainable_name}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}"
+        self.path = os.path.join(os.path.abspath(os.path.expanduser(run.storage_path or "")), self.name)
+        self.failures = run.failure_config or FailureConfig()
+        self.checkpoints = run.checkpoint_config or CheckpointConfig()
+        self.stopper = _as_stopper(run.stop)
+        self.scheduler = tune.scheduler or FIFOScheduler()
+        self.search = tune.search_alg or BasicVariantGenerator()
+        self.mode: str | None = _agreed("mode", tune.mode, self.scheduler.mode)
+        self.metric: str | None = _agreed("metric", tune.metric, self.scheduler.metric) or (self.mode and UNNAMED)
+        if self.scheduler._time_attr and not self.mode:
+            raise ValueError(f"{type(self.scheduler).__name__} needs a metric and a mode, of its own or in TuneConfig")
+        self.limits: tuple[int | str | None, float | None] = None, None  # of a trial's memory and seconds
+        self.directory, self._id = Path(), ""
+
+    def another_run(self) -> "Experiment":
+        run = copy.copy(self)
+        run._id = secrets.token_hex(3)[:5]
+        return run
+
+    def trial_id(self, config_id: int) -> str:
+        return f"{self._id}_{config_id:05d}"
+
+    @property
+    def seconds(self) -> float | None:
+        budget = self.tune.time_budget_s
+        return budget.total_seconds() if isinstance(budget, datetime.timedelta) else budget
+
+    @property
+    def most_at_once(self) -> int | None:
+        return min(filter(None, (self.tune.max_concurrent_trials, self.search._max_concurrent)), default=None)
+
+    def study_options(self) -> dict[str, Any]:
+        return self.scheduler._options() | {
+            "direction": self.mode,
+            "sampler": "independent",
+            "seed": self.search._seed,
+            "max_trials": _ENDLESS if self.tune.num_samples == -1 else self.tune.num_samples * self.space.grid_size,
+            "timeout": self.seconds,
+            "retries": _ENDLESS if self.failures.max_failures == -1 else self.failures.max_failures,
+            "tolerate_failures": True,
+            "keep_checkpoints": "all",
+            "directory": self.directory,
+        }
+
+    def create_directory(self) -> None:
+        os.makedirs(self.path, exist_ok=True)
+        for number in itertools.count(max(_runs(self.path), default=0) + 1):
+            self.directory = Path(self.path, f"run_{number}")
+            try:
+                self.directory.mkdir()
+            except FileExistsError:
+                continue
+            return
+
+    def save(self) -> None:
+        replace_file(self.directory / _FILE, cloudpickle.dumps(self))
+
+    @staticmethod
+    def find(path: str) -> Path | None:
+        """The last run of an experiment, or the run that `path` is."""
+        runs = [Path(path, f"run_{number}") for number in sorted(_runs(path), reverse=True)]
+        return next((run for run in [Path(path), *runs] if (run / _FILE).exists()), None)
+
+    @classmethod
+    def load(cls, path: str) -> "Experiment":
+        if (directory := cls.find(path)) is None:
+            raise RuntimeError(f"{path} holds no experiment of ebbtide's; one that Ray began cannot be restored")
+        experiment: Experiment = pickle.loads((directory / _FILE).read_bytes())
+        experiment.directory, experiment.path = directory, str(directory.parent)  # it may have been moved
+        return experiment
+
+
+def _runs(path: str) -> list[int]:
+    numbers = (run.name.removeprefix("run_") for run in Path(path).glob("run_*"))
+    return [int(number) for number in numbers if number.isdecimal()]
+
+
+def _agreed(name: str, of_config: str | None, of_scheduler: str | None) -> str | None:
+    if of_config and of_scheduler and of_config != of_scheduler:
+        raise ValueError(f"{name} is {of_config!r} in TuneConfig and {of_scheduler!r} in the scheduler; give it once")
+    return of_config or of_scheduler

@@ -1,0 +1,74 @@
+"""The training function that the runner gets: it draws a config, and drives the user's trainable."""
+
+import contextlib
+import inspect
+import numbers
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from ..._trial import Trial
+from ._experiment import Experiment
+from ._session import Ended, Session, report
+from ._trainable import Trainable, defines, is_class
+from ._trial_files import TrialFiles
+
+
+class Program:
+    def __init__(self, trainable: Any, experiment: Experiment) -> None:
+        self.__name__, self.trainable, self.experiment = experiment.trainable_name, trainable, experiment
+
+    def __call__(self, trial: Trial) -> float:
+        files = TrialFiles(trial.directory)
+        files.write_error(None)
+        try:
+            return self._run(trial, files)
+        except Exception as error:
+            files.write_error(error)
+            raise
+
+    def _run(self, trial: Trial, files: TrialFiles) -> float:
+        if (config := files.config()) is None:  # sample_from would give a later rung other values
+            config = self.experiment.space.draw(trial.hp)
+            files.write_config(config)
+        if trial.number < 0:  # only a check of the declarations
+            return 0.0
+        session = Session.current = Session(self.experiment, trial, files, config)
+        if self.experiment.tune.chdir_to_trial_dir and os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
+            os.environ.setdefault("TUNE_ORIG_WORKING_DIR", os.getcwd())
+            sys.path[:] = map(os.path.abspath, sys.path)
+            os.chdir(trial.directory)
+        if files.results and files.results[-1]["done"]:  # promoted, though it had ended by itself
+            session.replay()
+        elif is_class(self.trainable):
+            _run_class(self.trainable, session)
+        else:
+            _run_function(self.trainable, session)
+        return session.finish()
+
+
+def _run_class(kind: type[Trainable], session: Session) -> None:
+    trainable, when = kind(config=session.config), session.experiment.checkpoints
+    can_save = defines(kind, "save_checkpoint")
+    try:
+        if restored := session.begin(resume=defines(kind, "load_checkpoint")):
+            trainable.restore(restored)
+        while not session.ended:
+            result = session.judge(trainable.train())
+            due = when.checkpoint_frequency and result["training_iteration"] % when.checkpoint_frequency == 0
+            leaving = session.ended and not (result["done"] and when.checkpoint_at_end is False)
+            asked = result.get("should_checkpoint") or (can_save and (due or leaving))
+            session.keep(result, trainable.save if asked else None)
+    finally:
+        trainable.stop()
+
+
+def _run_function(function: Any, session: Session) -> None:
+    with contextlib.suppress(Ended):
+        returned = function(dict(session.config))
+        for output in returned if inspect.isgenerator(returned) else [returned]:
+            if not isinstance(output, Mapping | numbers.Number | None):
+                raise TypeError(f"a trainable may return or yield a dict or a number, not a {type(output).__name__}")
+            if output is not None and output != {}:
+                report(output)

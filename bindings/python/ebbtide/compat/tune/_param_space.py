@@ -1,0 +1,145 @@
+"""Turns a nested `param_space` into declarations, and their values into a config."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ... import _calls
+from ..._hyperparameters import HyperParameters
+from ._domains import Categorical, Domain, Function
+from ._errors import refuse
+
+Path = tuple[Any, ...]
+
+
+class ParamSpace:
+    """Making one checks every declaration."""
+
+    def __init__(self, tree: dict[str, Any]) -> None:
+        if not isinstance(tree, dict):
+            raise TypeError(f"param_space is a {type(tree).__name__}; it must be a dict")
+        self._tree = tree
+        grids = sorted(_find(tree, _is_grid), key=lambda found: [str(key) for key in found[0]])  # Ray's order
+        self._grids = {path: Categorical(_cells(grid)) for path, grid in grids}
+        self.grid_size = math.prod(len(grid.categories) for grid in self._grids.values())
+        checker = HyperParameters(lambda text: _calls.read_json("private_normalize", text.encode())["default"])
+        _check(tree, (), checker)
+
+    def draw(self, hp: HyperParameters) -> dict[str, Any]:
+        config, branches = self._tree, {}
+        for path, grid in self._grids.items():
+            branches[path] = grid.index(hp.Grid, _name(path))
+        for path, index in branches.items():
+            config = _replaced(config, path, _drawn(self._grids[path].categories[index], (*path, index), hp))
+        config = _drawn(config, (), hp)
+        while functions := list(_find(config, _is_function)):
+            config = _with_one_computed(config, functions, hp)
+        return dict(config)
+
+
+def _name(path: Path) -> str:
+    return "/".join(map(str, path)) or "config"
+
+
+def _is_grid(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and "grid_search" in value
+
+
+def _is_function(value: Any) -> bool:
+    return isinstance(value, Function)
+
+
+def _is_open(value: Any) -> bool:
+    return _is_grid(value) or isinstance(value, Domain)
+
+
+def _find(tree: Any, wanted: Callable[[Any], bool], path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if wanted(tree):
+        yield path, tree
+    elif isinstance(tree, dict | list | tuple):
+        for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from _find(value, wanted, (*path, key))
+
+
+def _replaced(tree: Any, path: Path, value: Any) -> Any:
+    if not path:
+        return value
+    changed = list(tree) if isinstance(tree, tuple) else copy.copy(tree)
+    changed[path[0]] = _replaced(tree[path[0]], path[1:], value)
+    return getattr(tree, "_make", tuple)(changed) if isinstance(tree, tuple) else changed
+
+
+def _cells(tree: Any) -> list[Any]:
+    """Spells out a grid whose values hold further grids."""
+    for path, grid in _find(tree, _is_grid):
+        return [cell for value in grid["grid_search"] for cell in _cells(_replaced(tree, path, value))]
+    return [tree]
+
+
+def _check(tree: Any, prefix: Path, checker: HyperParameters, *, drawn: bool = False) -> None:
+    for path, node in _find(tree, _is_open, prefix):
+        if _is_grid(node) and drawn:
+            refuse(_name(path), node, "a grid inside a choice leaves the number of trials open; make both grids")
+        domain = Categorical(node["grid_search"]) if _is_grid(node) else node
+        if not isinstance(domain, Function):
+            domain.draw(checker, _name(path))
+        for index, category in enumerate(getattr(domain, "categories", ())):
+            _check(category, (*path, index), checker, drawn=not _is_grid(node))
+
+
+def _drawn(tree: Any, prefix: Path, hp: HyperParameters, *, computed: bool = False) -> Any:
+    """Draws all but the functions. What a function returned has ranges of its own, so those are part of its names."""
+    for path, domain in list(_find(tree, _is_open)):
+        place = (*prefix, *path, domain) if computed else (*prefix, *path)
+        if _is_grid(domain):
+            refuse(_name((*prefix, *path)), domain, "a grid from sample_from leaves the number of trials open")
+        elif isinstance(domain, Categorical):
+            index = domain.index(hp.Choice, _name(place))
+            tree = _replaced(tree, path, _drawn(domain.categories[index], (*place, index), hp, computed=computed))
+        elif not isinstance(domain, Function):
+            tree = _replaced(tree, path, domain.draw(hp, _name(place)))
+    return tree
+
+
+def _with_one_computed(config: Any, functions: list[tuple[Path, Function]], hp: HyperParameters) -> Any:
+    for path, function in functions:
+        try:
+            value = function(_View(config))
+        except _NotYet:
+            continue
+        for inner, view in list(_find(value, lambda part: isinstance(part, _View))):
+            value = _replaced(value, inner, view._tree)
+        return _replaced(config, path, _drawn(value, path, hp, computed=True))
+    raise ValueError(f"the sample_from functions of {[_name(path) for path, _ in functions]} depend on each other")
+
+
+class _NotYet(BaseException):
+    """A function has read what another has yet to compute."""
+
+
+class _View(Mapping[Any, Any]):
+    """The config as a function sees it: `config["a"]`, `config.a`, or the older `spec.config.a`."""
+
+    def __init__(self, tree: dict[Any, Any]) -> None:
+        self._tree = tree
+
+    def __getitem__(self, key: Any) -> Any:
+        if key == "config" and key not in self._tree:
+            return self
+        if isinstance(value := self._tree[key], dict):
+            return _View(value)
+        if any(_find(value, _is_function)):
+            raise _NotYet
+        return value
+
+    def __getattr__(self, key: str) -> Any:
+        if key == "_tree" or (key != "config" and key not in self._tree):
+            raise AttributeError(f"the config has no {key!r}")
+        return self[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._tree)
+
+    def __len__(self) -> int:
+        return len(self._tree)

@@ -1,0 +1,108 @@
+"""A configuration's directory, under the names that Ray uses. A kill at any moment leaves it readable."""
+
+import contextlib
+import json
+import math
+import os
+import pickle
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from ._checkpoint import Checkpoint
+from ._configs import CheckpointConfig
+from ._metrics import Metrics, number
+
+_CHECKPOINT_KEY = "checkpoint_dir_name"
+
+
+class TrialFiles:
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.directory = Path(directory)
+        self._results = self.directory / "result.json"
+        self._config = self.directory / "params.pkl"
+        self._error = self.directory / "error.pkl"
+        lines = self._results.read_bytes().split(b"\n")[:-1] if self._results.exists() else []  # less a torn tail
+        self.results: list[Metrics] = [json.loads(line) for line in lines]
+        self._saved = [result for result in self.results if result.get(_CHECKPOINT_KEY)]
+
+    def config(self) -> dict[str, Any] | None:
+        return pickle.loads(self._config.read_bytes()) if self._config.exists() else None
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        replace_file(self._config, cloudpickle.dumps(config))
+
+    def error(self) -> BaseException | None:
+        """The trial's own exception, if it can be unpickled."""
+        with contextlib.suppress(Exception):
+            error: BaseException = pickle.loads(self._error.read_bytes())
+            return error
+        return None
+
+    def write_error(self, error: BaseException | None) -> None:
+        with contextlib.suppress(Exception):  # the study has the traceback in any case
+            replace_file(self._error, cloudpickle.dumps(error)) if error else self._error.unlink()
+
+    def checkpoints(self) -> list[tuple[Checkpoint, Metrics]]:
+        """Those that are on the disk, oldest first."""
+        self._saved = [result for result in self._saved if self._checkpoint_of(result).exists()]
+        return [(Checkpoint(self._checkpoint_of(result)), result) for result in self._saved]
+
+    def append(self, result: Metrics, save: Callable[[str], object] | None) -> None:
+        """`save` fills a directory. That is a checkpoint only once a result names it."""
+        result[_CHECKPOINT_KEY] = None
+        if save:
+            index = int(self._saved[-1][_CHECKPOINT_KEY].rpartition("_")[2]) + 1 if self._saved else 0
+            result[_CHECKPOINT_KEY] = f"checkpoint_{index:06d}"
+            directory = self._checkpoint_of(result)
+            shutil.rmtree(directory, ignore_errors=True)  # of a run that was killed
+            directory.mkdir()
+            save(str(directory))
+            self._saved.append(result)
+        with self._results.open("a") as file:
+            file.write(json.dumps(result) + "\n")
+        self.results.append(result)
+
+    def rewind(self, to: Metrics | None) -> None:
+        """Drops what came after a result, or everything."""
+        kept = next((at + 1 for at, result in enumerate(self.results) if result is to), 0)
+        dropped, self.results = self.results[kept:], self.results[:kept]
+        self._saved = [result for result in self.results if result.get(_CHECKPOINT_KEY)]
+        self.rewrite()
+        self._delete([result for result in dropped if result.get(_CHECKPOINT_KEY)])
+
+    def rewrite(self) -> None:
+        replace_file(self._results, "".join(json.dumps(result) + "\n" for result in self.results).encode())
+
+    def prune(self, config: CheckpointConfig) -> None:
+        """Keeps the best, or the newest. The very newest always stays, as the trial would resume from it."""
+        if config.num_to_keep is None:
+            return
+        ranked = [result for _, result in reversed(self.checkpoints())]
+        if attribute := config.checkpoint_score_attribute:
+            sign = 1 if config.checkpoint_score_order == "min" else -1
+            ranked.sort(key=lambda result: _loss(number(result, attribute), sign))
+        self._delete([result for result in ranked[config.num_to_keep :] if result is not self._saved[-1]])
+
+    def _checkpoint_of(self, result: Metrics) -> Path:
+        return self.directory / Path(result[_CHECKPOINT_KEY]).name
+
+    def _delete(self, results: list[Metrics]) -> None:
+        for result in results:
+            shutil.rmtree(self._checkpoint_of(result), ignore_errors=True)
+
+
+def replace_file(path: Path, contents: bytes) -> None:
+    unfinished = path.with_suffix(".partial")
+    with unfinished.open("wb") as file:
+        file.write(contents)
+        file.flush()
+        os.fdatasync(file.fileno())
+    os.replace(unfinished, path)
+
+
+def _loss(score: float | None, sign: int) -> float:
+    return math.inf if score is None or math.isnan(score) else sign * score

@@ -1,0 +1,184 @@
+"""Ray's `Tuner`, on ebbtide's runner."""
+
+import logging
+import math
+import os
+import time
+from collections import Counter
+from typing import Any
+
+from ... import _calls, _payload
+from ..._packing import pack
+from ..._progress import plain_bar
+from ..._running import Runner
+from ..._study import Study
+from ._configs import RunConfig, TuneConfig, local_path
+from ._domains import accepts
+from ._errors import TuneError, refuse
+from ._experiment import Experiment
+from ._in_trial import Program
+from ._param_space import ParamSpace
+from ._result_grid import Result, ResultGrid, has_failed
+from ._trainable import defines, is_class
+from ._trial_files import TrialFiles
+from ._wrappers import check_trainable, name_of, runner_options
+from .stopper import Stopper
+
+_log = logging.getLogger("ebbtide")
+
+
+class Tuner:
+    """Runs each trial in a process of its own. `memory_limit` and `trial_timeout` are those of `ebbtide.search`."""
+
+    _run: Experiment | None = None  # the last that has a directory
+    _restored = _rerun_errored = _restart_errored = False
+
+    def __init__(
+        self,
+        trainable: Any = None,
+        *,
+        param_space: dict[str, Any] | None = None,
+        tune_config: TuneConfig | None = None,
+        run_config: RunConfig | None = None,
+        memory_limit: int | str | None = None,
+        trial_timeout: float | None = None,
+    ) -> None:
+        _payload.refuse_while_loading()
+        configs = tune_config or TuneConfig(), run_config or RunConfig()
+        experiment = Experiment(name_of(trainable), {} if param_space is None else param_space, *configs)
+        experiment.limits = memory_limit, trial_timeout
+        self._take(trainable, experiment)
+
+    @classmethod
+    def can_restore(cls, path: str | os.PathLike[str], storage_filesystem: None = None) -> bool:
+        return Experiment.find(local_path(path, storage_filesystem)) is not None
+
+    @classmethod
+    def restore(
+        cls,
+        path: str | os.PathLike[str],
+        trainable: Any,
+        resume_unfinished: bool = True,
+        resume_errored: bool = False,
+        restart_errored: bool = False,
+        param_space: dict[str, Any] | None = None,
+        storage_filesystem: None = None,
+    ) -> "Tuner":
+        """A Tuner whose `fit` goes on with the last run in `path`. This unpickles, so use it on paths that you trust.
+
+        Unfinished trials resume from their last checkpoints, and with `resume_errored` so do those that failed.
+        `restart_errored` runs those from the start.
+        """
+        if not resume_unfinished:
+            refuse("resume_unfinished", resume_unfinished, "an interrupted trial always runs again")
+        experiment = Experiment.load(local_path(path, storage_filesystem))
+        if name_of(trainable) != experiment.trainable_name:
+            raise ValueError(f"the experiment ran {experiment.trainable_name}, and not {name_of(trainable)}")
+        if param_space is not None:
+            experiment.space = ParamSpace(param_space)
+        tuner = cls.__new__(cls)
+        tuner._take(trainable, experiment)
+        tuner._run, tuner._restored = experiment, True
+        tuner._rerun_errored, tuner._restart_errored = resume_errored or restart_errored, not resume_errored
+        return tuner
+
+    def fit(self) -> ResultGrid:
+        """Runs the search. A trial's failure is in its result, and is not raised."""
+        experiment = self._experiment if self._restored else self._experiment.another_run()
+        with pack(Program(self._trainable, experiment)) as payload:
+            if not self._restored:
+                experiment.create_directory()
+            with Study._with_options(experiment.study_options() | {"rerun_failed": self._rerun_errored}) as study:
+                if not self._restored:
+                    experiment.save()
+                self._run = experiment
+                if self._rerun_errored and self._restart_errored:
+                    _forget_errored(study)
+                self._search(experiment, study, payload)
+        results = self.get_results()
+        if results.errors:
+            _log.error("%d of %d trials failed, the first with %r", results.num_errors, len(results), results.errors[0])
+        return results
+
+    def get_results(self) -> ResultGrid:
+        """The results so far, of a Tuner that has run or been restored."""
+        if self._run is None:
+            raise RuntimeError("this Tuner has no results yet; call fit")
+        return ResultGrid(self._run, _calls.read_json("study_load", bytes(self._run.directory)))
+
+    def _take(self, trainable: Any, experiment: Experiment) -> None:
+        check_trainable(trainable)
+        if not is_class(trainable) and not accepts(trainable, {}):
+            raise ValueError(f"{name_of(trainable)} must take one argument, the config; see with_parameters for more")
+        asks_to_save = experiment.checkpoints.checkpoint_frequency or experiment.checkpoints.checkpoint_at_end
+        if asks_to_save and not (is_class(trainable) and defines(trainable, "save_checkpoint")):
+            raise ValueError(
+                "checkpoint_frequency and checkpoint_at_end need a Trainable that defines save_checkpoint; "
+                "a function passes its checkpoints to report"
+            )
+        self._trainable, self._experiment = trainable, experiment
+        self._runner = Runner(
+            "auto",
+            *experiment.limits,
+            experiment.verbose != 0,
+            max_workers=experiment.most_at_once,
+            **runner_options(trainable),
+        )
+
+    def _search(self, experiment: Experiment, study: Study, payload: int) -> None:
+        watch = _Watch(experiment)
+        try:
+            with plain_bar(study, experiment.verbose != 0, best=experiment.metric is not None) as update:
+
+                def meanwhile() -> None:
+                    update()
+                    watch.check()
+
+                self._runner.run(study, payload, meanwhile, watch.notice)
+        except _Enough:
+            pass
+        except KeyboardInterrupt:
+            _log.warning("the search was interrupted; to go on, use Tuner.restore(%r, trainable)", experiment.path)
+        if watch.error:
+            raise watch.error
+
+
+def _forget_errored(study: Study) -> None:
+    """Those that are to run again have kept their error."""
+    for trial in study.trials:
+        if trial.state == "interrupted" and trial.error:
+            TrialFiles(trial.directory).rewind(None)
+
+
+class _Enough(Exception):
+    """Ends the search, and the trials that are running."""
+
+
+class _Watch:
+    """What ends a whole search early: the time budget, a stopper, or a failure."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self._deadline = time.monotonic() + (experiment.seconds or math.inf)
+        self._shown: Counter[int] = Counter()  # results that the stopper has seen, by configuration
+        self.error: BaseException | None = None
+
+    def check(self) -> None:
+        if time.monotonic() >= self._deadline or self._experiment.stopper.stop_all():
+            raise _Enough
+
+    def notice(self, notice: dict[str, Any]) -> None:
+        if not (record := notice.get("ended")):
+            return
+        if fatal := (record.get("details") or {}).get("fatal"):
+            self.error = TuneError(fatal)
+            raise _Enough
+        if (fail_fast := self._experiment.failures.fail_fast) and has_failed(record):
+            self.error = Result(record).error if str(fail_fast).lower() == "raise" else None
+            raise _Enough
+        if type(self._experiment.stopper).stop_all is not Stopper.stop_all:
+            history, config_id = Result(record)._history, record["config_id"]
+            for result in history[self._shown[config_id] :]:
+                self._experiment.stopper(result["trial_id"], result)
+            self._shown[config_id] = len(history)
+            self.check()

@@ -1,0 +1,354 @@
+"""The Ray Tune drop-in: trainables, schedulers, failures and results."""
+
+import dataclasses
+import inspect
+import json
+import math
+import os
+import random
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ebbtide
+from ebbtide.compat import air, train, tune
+from ebbtide.compat.tune.schedulers import ASHAScheduler, HyperBandScheduler
+from helpers import wait_until
+from trainables import Enough, Forgetful, Saving, forgetful, note, saving
+
+DATA = Path(__file__).parent.parent / "data" / "search"
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch):
+    """Gives each keyword to the config class that has it."""
+    # Every search would otherwise wait for all that other tests have imported.
+    monkeypatch.setattr("ebbtide._frameworks.imported", lambda: ["ebbtide.compat.tune"])
+
+    def run(trainable, space=None, **options):
+        def taken(kind):
+            return kind(**{f.name: options.pop(f.name) for f in dataclasses.fields(kind) if f.name in options})
+
+        options |= {"failure_config": taken(tune.FailureConfig), "checkpoint_config": taken(tune.CheckpointConfig)}
+        options |= {"name": "experiment", "storage_path": tmp_path, "verbose": 0}
+        configs = {"tune_config": taken(tune.TuneConfig), "run_config": taken(tune.RunConfig)}
+        return tune.Tuner(trainable, param_space=space, **configs, **options).fit()
+
+    return run
+
+
+def notes(result):
+    return Path(result.path, "notes").read_text().split()
+
+
+def column(result, name):
+    return list(result.metrics_dataframe[name])
+
+
+def test_signatures_start_as_rays_do():
+    for name, theirs in json.loads((DATA / "ray_signatures.json").read_text()).items():
+        ours = tune
+        for part in name.split("."):
+            ours = getattr(ours, part)
+        parameters = [p for p in inspect.signature(ours).parameters.values() if p.name != "self"]
+        assert [p.name for p in parameters][: len(theirs)] == list(theirs), name
+        for parameter in parameters:
+            if (default := theirs.get(parameter.name, "...")) != "...":
+                assert parameter.default == default, (name, parameter.name)
+
+
+def test_a_class_is_set_up_stepped_saved_and_cleaned_up(fit):
+    class Model(Saving):
+        def setup(self, config, data):
+            super().setup(config)
+            note(f"sum={data.sum()}")
+
+        def cleanup(self):
+            note(f"{self.trial_name}:{self.iteration}:{self.logdir == os.getcwd()}")
+
+    trainable = tune.with_resources(tune.with_parameters(Model, data=np.arange(10_000)), {"CPU": 1})
+    (result,) = fit(trainable, {"x": 2}, stop={"training_iteration": 5}, checkpoint_frequency=2)
+    assert notes(result) == ["sum=49995000", *"12345", f"Model_{result.metrics['trial_id']}:5:True"]
+    assert column(result, "done") == [False] * 4 + [True]
+    assert result.metrics["config"] == result.config == {"x": 2}
+    assert [saved.to_dict()["steps"] for saved, _ in result.best_checkpoints] == [2, 4, 5]
+    restored = Saving(result.config)
+    restored.restore(result.checkpoint)
+    assert restored.steps == 5
+
+
+def test_asha_stops_the_trials_that_ray_stops_and_repeats_no_step(fit):
+    case = json.loads((DATA / "ray_asha.json").read_text())[2]
+
+    def climb(config):
+        for loss in case["losses"][config["n"]]:
+            note("step")
+            tune.report({"score": {"accuracy": -loss}})
+
+    asha = ASHAScheduler(max_t=case["max"], grace_period=case["min"], reduction_factor=case["factor"])
+    options = {"metric": "score/accuracy", "mode": "max", "max_concurrent_trials": 1}
+    results = fit(climb, {"n": tune.grid_search(range(12))}, scheduler=asha, **options)
+    assert [result.metrics["training_iteration"] for result in results] == case["epochs"][:12]
+    assert [len(notes(result)) for result in results] == case["epochs"][:12]
+    assert (results.num_terminated, results.num_errors) == (12, 0)
+
+
+def test_asha_follows_another_time_attr(fit):
+    def sparse(config):
+        for epoch in range(5, 100, 5):
+            tune.report({"loss": config["x"], "epoch": epoch})
+
+    asha = ASHAScheduler("epoch", "loss", "min", max_t=30, grace_period=8)
+    results = fit(sparse, {"x": tune.grid_search([1, 2, 0])}, scheduler=asha, max_concurrent_trials=1)
+    assert [result.metrics["epoch"] for result in results] == [30, 10, 30]
+
+
+@pytest.mark.parametrize(
+    ("trainable", "steps"),
+    [
+        (Saving, "1234"),
+        (saving, "1234"),
+        (Forgetful, "1121234"),
+        (forgetful, "1121234"),
+        (tune.with_parameters(saving, resumes=False), "1121234"),
+    ],
+)
+def test_hyperband_resumes_what_can_resume_and_restarts_the_rest(fit, trainable, steps):
+    space = {"x": tune.grid_search([3, 0, 2, 1]), "drawn": tune.sample_from(lambda: random.random())}
+    results = fit(
+        trainable, space, scheduler=HyperBandScheduler(max_t=4, reduction_factor=2), metric="loss", mode="min"
+    )
+    assert [result.metrics["steps"] for result in results] == [1, 4, 1, 2]
+    best = results.get_best_result()
+    assert "".join(notes(best)) == steps
+    assert column(best, "training_iteration") == column(best, "steps") == [1, 2, 3, 4]
+
+
+def test_a_trial_that_has_ended_is_not_run_again_when_promoted(fit):
+    hyperband = HyperBandScheduler(metric="loss", mode="min", max_t=9)
+    (result,) = fit(Forgetful, scheduler=hyperband, stop={"steps": 2})
+    assert notes(result) == ["1", "1", "2"]
+
+
+def test_stop_conditions_end_a_trial_or_the_search(fit):
+    assert fit(forgetful, {"x": 0}, stop={"steps": 3, "absent": 0})[0].metrics["steps"] == 3
+    assert fit(Forgetful, {"x": 1}, stop=lambda _, r: r["loss"] <= r["config"]["x"] + 0.25)[0].metrics["steps"] == 4
+    assert fit(Forgetful, stop=tune.stopper.MaximumIterationStopper(6))[0].metrics["steps"] == 6
+    results = fit(Forgetful, stop=Enough(), num_samples=-1, max_concurrent_trials=1)
+    assert [result.metrics["steps"] for result in results] == [2, 2, 2]
+
+
+def test_the_time_budget_ends_a_trial_that_never_would(fit):
+    results = fit(lambda config: time.sleep(1000), time_budget_s=0.3, num_samples=-1)
+    assert (results.num_terminated, results.num_errors) == (0, 0)
+
+
+def test_functions_may_return_yield_or_report_in_any_of_rays_styles(fit):
+    def generate(config):
+        yield {"loss": 1}
+        yield {"loss": np.float32(2), "curve": np.arange(2), "kind": int}
+
+    def older(config):
+        tune.report(loss=1)
+        train.report({"loss": 2})
+        air.session.report({"loss": 3, "id": air.session.get_trial_id()}, checkpoint=air.Checkpoint.from_dict({"a": 1}))
+
+    assert fit(lambda config: config["x"], {"x": tune.grid_search([2, 0, 1])}, mode="min").get_best_result().config == {
+        "x": 0
+    }
+    metrics = fit(generate)[0].metrics
+    assert [metrics[name] for name in ("loss", "curve", "kind", "done")] == [2.0, [0, 1], "<class 'int'>", True]
+    (result,) = fit(older)
+    assert (column(result, "loss"), result.checkpoint.to_dict()) == ([1, 2, 3], {"a": 1})
+    assert result.metrics["id"] == result.metrics["trial_id"]
+    assert fit(lambda config: None).num_terminated == 1
+
+
+def test_the_best_result_follows_any_metric_and_scope(fit):
+    curves = {"last": [5, 5, 2], "all": [9, 0, 9], "avg": [3, 3, 3], "diverges": [7, 7, math.nan]}
+
+    def follow(config):
+        for value in curves[config["name"]]:
+            tune.report({"loss": value, "other": {"gain": -value}})
+
+    results = fit(follow, {"name": tune.grid_search(curves)}, metric="loss", mode="min", max_failures=2)
+    for scope in ("last", "all", "avg"):
+        assert results.get_best_result(scope=scope).config["name"] == scope
+        assert results.get_best_result("other/gain", "max", scope).config["name"] == scope
+    assert (results.num_terminated, results.errors) == (4, [])
+    assert list(results.get_dataframe()["config/name"]) == list(curves)
+    assert list(results.get_dataframe("loss", "min")["loss"]) == [2, 0, 3, 7]
+    with pytest.raises(RuntimeError, match="finite 'typo'"):
+        results.get_best_result("typo")
+
+
+def test_only_the_best_checkpoints_and_the_last_stay(fit):
+    (result,) = fit(saving, stop={"steps": 10}, num_to_keep=2, checkpoint_score_attribute="wave")
+    assert sorted(file.read_text() for file in Path(result.path).glob("checkpoint_*/steps")) == ["10", "2", "8"]
+    assert (
+        Path(result.get_best_checkpoint("wave", "max").to_directory(Path(result.path, "copy")), "steps").read_text()
+        == "8"
+    )
+
+
+def test_failures_are_results_even_when_every_trial_fails(fit):
+    def fail(config):
+        tune.report({"loss": 1})
+        return os._exit(3) if config["n"] == 11 else {}["missing"]
+
+    results = fit(fail, {"n": tune.grid_search(range(12))})
+    assert [type(error) for error in results.errors] == [KeyError] * 11 + [tune.TuneError]
+    assert '{}["missing"]' in str(results[0].error.__cause__)
+    assert "status 3" in str(results[11].error)
+    assert results[0].metrics["loss"] == 1
+
+
+def test_a_retry_goes_on_from_the_last_checkpoint(fit):
+    (result,) = fit(saving, {"fails_at": 3}, stop={"steps": 4}, max_failures=1)
+    assert (result.error, "".join(notes(result)), column(result, "steps")) == (None, "12334", [1, 2, 3, 4])
+
+
+def test_fail_fast_and_a_missing_metric_end_the_search(fit):
+    space, options = {"fails_at": 1}, {"num_samples": 5, "max_concurrent_trials": 1}
+    assert len(fit(saving, space, fail_fast=True, **options)) == 1
+    with pytest.raises(KeyError, match="no luck"):
+        fit(saving, space, fail_fast="raise", **options)
+    with pytest.raises(tune.TuneError, match=r"no 'los', but only \['loss'"):
+        fit(saving, metric="los", mode="min", **options)
+
+
+@pytest.mark.parametrize(("how", "steps"), [("resume_errored", "12334"), ("restart_errored", "1231234"), ("", "123")])
+def test_restore_runs_failed_trials_again_only_when_asked(fit, how, steps):
+    def mended(config):
+        saving({})
+
+    mended.__name__ = "saving"
+    path = fit(saving, {"fails_at": 3, "always": True}, stop={"steps": 4}).experiment_path
+    (result,) = tune.Tuner.restore(path, mended, **({how: True} if how else {})).fit()
+    assert ("".join(notes(result)), result.error is None) == (steps, bool(how))
+
+
+KILLED = """
+    import os, sys, time
+    from pathlib import Path
+    from ebbtide.compat import tune
+
+    class Model(tune.Trainable):
+        def step(self):
+            with open(Path(os.environ["TUNE_ORIG_WORKING_DIR"], "steps"), "a+") as file:
+                print(f"{self.config['n']}.{self.iteration}", file=file, flush=True)
+                file.seek(0)
+                if len(file.readlines()) == 8:
+                    time.sleep(1000)
+            return {"loss": [1, 0, 2][self.config["n"]]}
+
+        def save_checkpoint(self, directory):
+            Path(directory, "model").touch()
+
+        def load_checkpoint(self, directory):
+            assert Path(directory, "model").exists()
+
+    if tune.Tuner.can_restore("runs/killed"):
+        tuner = tune.Tuner.restore("runs/killed", Model)
+    else:
+        asha = tune.schedulers.ASHAScheduler(metric="loss", mode="min", max_t=4, reduction_factor=2)
+        saving = tune.CheckpointConfig(checkpoint_frequency=2)
+        tuner = tune.Tuner(
+            Model,
+            param_space={"n": tune.grid_search([0, 1, 2]), "rate": tune.uniform(0, 1)},
+            tune_config=tune.TuneConfig(scheduler=asha, max_concurrent_trials=1),
+            run_config=tune.RunConfig("killed", "runs", checkpoint_config=saving),
+        )
+    print([list(result.metrics_dataframe["training_iteration"]) for result in tuner.fit()], "ray" in sys.modules)
+"""
+
+
+def test_restore_after_a_kill_repeats_only_what_followed_the_last_checkpoint(script, run_script, tmp_path):
+    steps, process = tmp_path / "steps", script(KILLED)
+    wait_until(lambda: steps.exists() and len(steps.read_text().split()) == 8)
+    process.kill()
+    process.wait()
+    assert "[[1, 2, 3, 4], [1, 2, 3, 4], [1]] False" in run_script(KILLED)
+    assert steps.read_text() == "0.0 0.1 0.2 0.3 1.0 1.1 1.2 1.3 1.2 1.3 2.0 ".replace(" ", "\n")
+
+
+def test_a_second_run_under_one_name_leaves_the_first_alone(fit):
+    first, second = (fit(Saving, stop={"steps": steps}) for steps in (1, 2))
+    assert [results[0].checkpoint.to_dict()["steps"] for results in (first, second)] == [1, 2]
+    assert tune.Tuner.restore(first.experiment_path, Saving).get_results()[0].path == second[0].path
+    assert len(ebbtide.load_study(Path(first.experiment_path, "run_1")).trials) == 1
+
+
+def test_restore_refuses_another_trainable_or_range(fit):
+    path = fit(Saving, {"x": tune.uniform(0, 1)}, stop={"steps": 1}).experiment_path
+    assert tune.Tuner.restore(path, Saving).fit()[0].metrics["steps"] == 1
+    with pytest.raises(ValueError, match="ran Saving, and not Forgetful"):
+        tune.Tuner.restore(path, Forgetful)
+    with pytest.raises(ValueError, match='parameter "x" was'):
+        tune.Tuner.restore(path, Saving, param_space={"x": tune.uniform(0, 2)}).fit()
+
+
+def test_every_cell_of_a_grid_comes_num_samples_times_in_rays_order(fit):
+    space = {"b": tune.grid_search([None, [1]]), "a": {"c": tune.grid_search("xy")}, "r": tune.uniform(0, 1)}
+    seeded = {"search_alg": tune.search.BasicVariantGenerator(random_state=1), "num_samples": 2}
+    configs = [result.config for result in fit(lambda config: None, space, **seeded)]
+    assert [(c["a"]["c"], c["b"]) for c in configs] == [("x", None), ("y", None), ("x", [1]), ("y", [1])] * 2
+    assert len({config["r"] for config in configs}) == 8
+    assert [result.config for result in fit(lambda config: None, space, max_concurrent_trials=1, **seeded)] == configs
+
+
+def test_nested_spaces_and_sample_from_resolve_in_any_order(fit):
+    space = {
+        "total": tune.sample_from(lambda config: config["double"] + sum(config["shape"])),
+        "double": tune.sample_from(lambda spec: 2 * spec.config.net.depth),
+        "below": tune.sample_from(lambda config: tune.randint(0, config["total"])),
+        "copy": tune.sample_from(lambda config: config["net"]),
+        "shape": (tune.randint(1, 4), tune.sample_from(lambda: 7)),
+        "net": tune.grid_search([{"depth": 1}, {"depth": tune.grid_search([2, 3])}]),
+        "solver": tune.choice([{"kind": dict, "rate": tune.uniform(0, 1)}, {"kind": list, "rate": tune.uniform(2, 3)}]),
+    }
+    configs = [result.config for result in fit(lambda config: None, space, num_samples=2)]
+    assert [config["copy"] for config in configs] == [{"depth": depth} for depth in (1, 2, 3)] * 2
+    for config in configs:
+        assert type(config["shape"]) is tuple
+        assert 0 <= config["below"] < config["total"] == 2 * config["net"]["depth"] + config["shape"][0] + 7
+        assert (config["solver"]["rate"] >= 2) == (config["solver"]["kind"] is list)
+    circular = {"a": tune.sample_from(lambda c: c["b"]), "b": tune.sample_from(lambda c: c["a"])}
+    assert "depend on each other" in str(fit(lambda config: None, circular)[0].error)
+
+
+def test_distributions_match_rays():
+    from scipy import stats
+
+    for case in json.loads((DATA / "ray_samples.json").read_text()):
+        ours, theirs = getattr(tune, case["name"])(*case["arguments"]).sample(size=400, random_state=0), case["samples"]
+        assert {type(value) for value in ours} == {type(theirs[0])}, case["name"]
+        assert stats.ks_2samp(ours, theirs, method="asymp").pvalue > 0.01, case["name"]
+        if len(set(theirs)) < 10:
+            assert set(ours) == set(theirs), case["name"]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: tune.TuneConfig(reuse_actors=True), "cannot honour reuse_actors"),
+        (lambda: tune.TuneConfig(search_alg="optuna"), "cannot honour search_alg"),
+        (lambda: tune.TuneConfig(num_samples=0), "num_samples is 0"),
+        (lambda: tune.RunConfig(storage_path="s3://bucket"), "mounted filesystem"),
+        (lambda: tune.RunConfig(callbacks=[print]), "cannot honour callbacks"),
+        (lambda: ASHAScheduler(brackets=2), "cannot honour brackets"),
+        (lambda: HyperBandScheduler(reduction_factor=2.5), "cannot honour reduction_factor"),
+        (lambda: tune.with_resources(saving, {"tpu": 1}), "only cpu and gpu"),
+        (lambda: tune.with_resources(saving, lambda config: {}), "all trials get the same"),
+        (lambda: tune.Tuner("PPO"), "cannot honour trainable"),
+        (lambda: tune.Tuner(lambda config, data: 0), "one argument"),
+        (lambda: tune.Tuner(saving, tune_config=tune.TuneConfig(scheduler=ASHAScheduler())), "needs a metric"),
+        (lambda: tune.Tuner(saving, param_space={"a": {"b": tune.loguniform(0, 1)}}), '"a/b": log sampling needs'),
+        (lambda: tune.Tuner(saving, param_space={"a": tune.choice([tune.grid_search([1])])}), "grid inside a choice"),
+    ],
+)
+def test_what_cannot_be_honoured_raises_before_any_trial(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

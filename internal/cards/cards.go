@@ -56,6 +56,7 @@ func List(ctx context.Context, agent helper.Search) ([]wire.Card, error) {
 func ask(ctx context.Context, command *exec.Cmd) ([]byte, error) {
 	var output bytes.Buffer
 	command.Stdout = &output
+	command.WaitDelay = time.Second // a fork of the caller may hold the pipe open
 	ended := guard.Go(command.Run)
 	select {
 	case err := <-ended:

@@ -31,8 +31,8 @@ func sleeper(t *testing.T) int {
 	return command.Process.Pid
 }
 
-func tenant(t *testing.T, limit int64) *trial {
-	return &trial{usage: usage{pid: sleeper(t)}, lease: wire.Lease{Cards: []string{"a"}, Limit: limit}}
+func tenantOf250(t *testing.T) *trial {
+	return &trial{usage: usage{pid: sleeper(t)}, lease: wire.Lease{Cards: []string{"a"}, Limit: 250}}
 }
 
 // watchCard returns what the library is told after each answer of the driver's.
@@ -46,7 +46,7 @@ func watchCard(t *testing.T, trials map[int]*trial, answers ...nvidia.Usage) (lo
 }
 
 func TestATrialAnswersForItsDescendantsAndNotForOtherPrograms(t *testing.T) {
-	over, within := tenant(t, 250), tenant(t, 250)
+	over, within := tenantOf250(t), tenantOf250(t)
 	over.descendants = []int{sleeper(t)}
 	processes := map[int]int64{over.pid: 200, over.descendants[0]: 51, within.pid: 250, os.Getpid(): 300}
 	answer := nvidia.Usage{Used: 901, Processes: processes}
@@ -58,7 +58,7 @@ func TestATrialAnswersForItsDescendantsAndNotForOtherPrograms(t *testing.T) {
 }
 
 func TestAHostsProcessIDThatEqualsATrialsDoesNotEndIt(t *testing.T) {
-	first, second := tenant(t, 250), tenant(t, 250)
+	first, second := tenantOf250(t), tenantOf250(t)
 	answer := nvidia.Usage{Used: 700, Processes: map[int]int64{first.pid: 400, noProcess: 200}}
 	load := watchCard(t, map[int]*trial{0: first, 1: second}, answer)[0]
 	want := &wire.GPULoad{Foreign: map[string]int64{"a": 100}, Peaks: map[int]int64{0: 300, 1: 300}}

@@ -23,9 +23,9 @@ const (
 )
 
 const (
-	// NoGPU, as Options.GPUs, hides every GPU from the trials.
+	// NoGPU is the Options.GPUs that hides every GPU from the trials.
 	NoGPU = -1
-	// MeasuredGPUMemory, as Options.GPUMemory, packs trials by their measured peaks.
+	// MeasuredGPUMemory is the Options.GPUMemory that packs trials by their measured peaks.
 	MeasuredGPUMemory = -1
 )
 

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import json
+import os
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +22,8 @@ class Machine:
 
     def __init__(self, ledger, *cards, context_bytes=0, figures="own_pids", old_driver=False):
         _build()
-        libraries = f"{BUILT / 'old'}:{BUILT}" if old_driver else str(BUILT)
+        directories = [BUILT / "old" if old_driver else None, BUILT, os.environ.get("LD_LIBRARY_PATH")]
+        libraries = ":".join(str(directory) for directory in directories if directory)
         self.env = {"LD_LIBRARY_PATH": libraries, "FAKEGPU_LEDGER": str(ledger)}
         sizes = ["+".join(map(str, card)) if isinstance(card, list) else card for card in cards]
         self._control("init", figures, context_bytes, *sizes)

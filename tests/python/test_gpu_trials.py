@@ -5,12 +5,12 @@ import sys
 import textwrap
 from pathlib import Path
 
-import fakegpu
 import pytest
-from helpers import each, wait_until
 
 import ebbtide
+import fakegpu
 from ebbtide.compat import keras_tuner as kt
+from helpers import each, wait_until
 
 GIB = 1 << 30
 GROWTH = ("TF_FORCE_GPU_ALLOW_GROWTH", "XLA_PYTHON_CLIENT_PREALLOCATE")
@@ -102,7 +102,24 @@ def test_at_a_quarter_four_overlap_and_a_fifth_waits(fake_gpu, tmp_path, workers
     assert fifth >= 1
     status = machine.status()
     assert (status.peak_bytes, status.bytes) == (5 * GIB, 0)
-    assert "libnvidia-ml" not in Path("/proc/self/maps").read_text()
+
+
+def test_a_search_loads_no_nvidia_library_into_its_caller(fake_gpu, run_script):
+    fake_gpu(8 * GIB)
+    output = run_script("""
+        import ctypes, re, ebbtide
+
+        def loaded():
+            with open("/proc/self/maps") as maps:
+                return len(set(re.findall("libcuda|libnvidia", maps.read())))
+
+        def control(trial):
+            ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libnvidia-ml.so.1")
+            return loaded()
+
+        print(ebbtide.search(control, max_epochs=1, max_trials=1, gpus=0.5, progress=False).best_trial.value, loaded())
+    """)
+    assert output.split() == ["2.0", "0"]
 
 
 def test_by_default_trials_are_packed_by_their_measured_peak(fake_gpu, tmp_path):

@@ -1,4 +1,4 @@
-"""Adds the Go library and the agent to the wheel that pyproject.toml describes."""
+"""Adds the Go library and its helper programs to the wheel that pyproject.toml describes."""
 
 import runpy
 from pathlib import Path

@@ -85,6 +85,19 @@ EXPORT(job_wait, (ebb_job job, double seconds), (job, seconds))
 EXPORT(job_cancel, (ebb_job job), (job))
 EXPORT(job_free, (ebb_job *job), (job))
 
+EXPORT(gpu_devices, (char *dst, size_t capacity, size_t *needed), (dst, capacity, needed))
+EXPORT(gpu_environment, (char *dst, size_t capacity, size_t *needed), (dst, capacity, needed))
+EXPORT(gpu_open, (int64_t index, int64_t memory, ebb_gpu *gpu), (index, memory, gpu))
+EXPORT(gpu_open_start, (int64_t index, int64_t memory, ebb_job *job), (index, memory, job))
+EXPORT(job_gpu, (ebb_job job, ebb_gpu *gpu), (job, gpu))
+EXPORT(gpu_memory, (ebb_gpu gpu, ebb_gpu_ledger *dst, size_t size), (gpu, dst, size))
+EXPORT(gpu_free, (ebb_gpu *gpu), (gpu))
+
+ebb_status ebb_gpu_release(ebb_error **error) {
+    if (error) *error = NULL;
+    return getpid() != loaded_by ? refuse_fork(error) : ebbgo_gpu_release(error);
+}
+
 #define FIT_PARAMETERS const ebb_problem *problem, const ebb_fit_options *options
 #define FIT_ARGUMENTS (ebb_problem *)problem, (ebb_fit_options *)options
 EXPORT(fit, (FIT_PARAMETERS, ebb_model *model), (FIT_ARGUMENTS, model))
@@ -132,3 +145,5 @@ EXPORT(private_normalize, (const char *param, char *dst, size_t capacity, size_t
        ((char *)param, dst, capacity, needed))
 EXPORT(private_size, (const char *size, int64_t *bytes), ((char *)size, bytes))
 EXPORT(private_check_room, (int64_t bytes), (bytes))
+EXPORT(private_set_directory, (const char *directory), ((char *)directory))
+EXPORT(private_gpu_check, (ebb_gpu gpu, double *worst), (gpu, worst))

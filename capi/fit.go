@@ -8,18 +8,44 @@ import (
 
 	"ebbtide/core/arena"
 	"ebbtide/core/glm"
+	"ebbtide/core/gpu"
+	"ebbtide/internal/invalid"
 )
 
 // A request is a fit whose arguments have been read, or the reason that they could not be.
 type request struct {
 	reader
 	options glm.Options
+	kept    *gpu.Options // unless nil, the fit runs in the context that is kept for those
 	fit     func(context.Context, glm.Options, *model) error
+}
+
+// settle reads the options, and where the fit is to run.
+func (r *request) settle(o *C.ebb_fit_options) {
+	switch r.options = r.reader.options(o); {
+	case r.err != nil:
+	case o.gpu.id != 0:
+		r.options.GPU, r.err = findGPU(o.gpu)
+	case o.device == C.EBB_DEVICE_CUDA:
+		r.kept = new(gpuOptions(0, 0))
+	case o.device != C.EBB_DEVICE_AUTO && o.device != C.EBB_DEVICE_CPU:
+		r.err = invalid.Errorf("device is %d; use EBB_DEVICE_AUTO, EBB_DEVICE_CPU or EBB_DEVICE_CUDA", o.device)
+	}
+}
+
+func (r request) onDevice(ctx context.Context, m *model) error {
+	if r.kept == nil {
+		return r.fit(ctx, r.options, m)
+	}
+	return gpu.WithKept(ctx, *r.kept, func(c *gpu.Context) error {
+		r.options.GPU = c
+		return r.fit(ctx, r.options, m)
+	})
 }
 
 func fitRequest(problem *C.ebb_problem, options *C.ebb_fit_options) (r request) {
 	p := r.problem(problem)
-	if r.options = r.reader.options(options); r.err != nil {
+	if r.settle(options); r.err != nil {
 		return r
 	}
 	targets := r.count("targets", problem.targets)
@@ -32,7 +58,7 @@ func fitRequest(problem *C.ebb_problem, options *C.ebb_fit_options) (r request) 
 
 func pathRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
 	p, v := r.oneTarget(problem), r.validation(grid)
-	r.options = r.reader.options(options)
+	r.settle(options)
 	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
 		m.fits, err = glm.Path(ctx, p, opt, v.Grid)
 		return err
@@ -42,7 +68,7 @@ func pathRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb
 
 func cvRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
 	p, v := r.oneTarget(problem), r.validation(grid)
-	r.options = r.reader.options(options)
+	r.settle(options)
 	r.fit = func(ctx context.Context, opt glm.Options, m *model) error {
 		choice, err := glm.CrossValidate(ctx, p, opt, v)
 		m.fits, m.choice = []glm.Model{choice.Model}, &choice
@@ -55,7 +81,7 @@ func (r request) run(ctx context.Context) (*model, error) {
 	defer tidy()
 	m := &model{owner: arena.New()}
 	r.options.Results = m.owner
-	if err := r.fit(ctx, r.options, m); err != nil {
+	if err := r.onDevice(ctx, m); err != nil {
 		m.owner.Free()
 		return nil, err
 	}

@@ -19,9 +19,10 @@ var jobs = newTable[*job]("job")
 type job struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
-	err     error                 // set before done is closed
-	mailbox *mailbox              // of a run whose caller takes notices
-	model   atomic.Pointer[model] // of a fit, until the caller takes it
+	err     error                   // set before done is closed
+	mailbox *mailbox                // of a run whose caller takes notices
+	model   atomic.Pointer[model]   // of a fit, until the caller takes it
+	gpu     atomic.Pointer[openGPU] // likewise
 }
 
 func startJob(parent context.Context, notices *mailbox, work func(context.Context, *job) error) C.uint64_t {
@@ -57,6 +58,9 @@ func (j *job) close() error {
 	<-j.done
 	if m := j.model.Swap(nil); m != nil {
 		return m.close()
+	}
+	if g := j.gpu.Swap(nil); g != nil {
+		return g.close()
 	}
 	return nil
 }

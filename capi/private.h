@@ -27,6 +27,12 @@ ebb_status ebb_private_check_room(int64_t bytes, ebb_error **error);
 /* Reads a size as people type it, given as a JSON number or string. */
 ebb_status ebb_private_size(const char *size, int64_t *bytes, ebb_error **error);
 
+/* Says where the helper programs are, which a copy loaded from memory cannot tell. */
+ebb_status ebb_private_set_directory(const char *directory, ebb_error **error);
+
+/* Runs every kernel, and stores their largest relative difference from the CPU's results. */
+ebb_status ebb_private_gpu_check(ebb_gpu gpu, double *worst, ebb_error **error);
+
 /* Not exported from the library. */
 ebb_error *host_new_error(const char *message, size_t length);
 const char *host_library_path(void);

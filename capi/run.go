@@ -5,8 +5,6 @@ import "C"
 
 import (
 	"context"
-	"path/filepath"
-	"unsafe"
 
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/runner"
@@ -17,20 +15,8 @@ func readRun(text *C.char) (options runner.Options, err error) {
 	if options.Env == nil {
 		options.Env = hostEnvironment()
 	}
-	if library := C.GoString(C.host_library_path()); library != "" {
-		options.Beside = filepath.Dir(library)
-	}
+	options.Beside = libraryDirectory()
 	return options, err
-}
-
-// hostEnvironment is read from C, as Go's copy dates from the load.
-func hostEnvironment() []string {
-	env := []string{}
-	for entry := C.host_environment(); entry != nil && *entry != nil; {
-		env = append(env, C.GoString(*entry))
-		entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(*entry)))
-	}
-	return env
 }
 
 func startRun(handle C.ebb_study, text *C.char, zygote *wire.Zygote, notify bool, out *C.ebb_job) error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"ebbtide/core/gpu"
 	"ebbtide/core/hostmem"
 	"ebbtide/internal/guard"
 	"ebbtide/internal/invalid"
@@ -28,6 +29,9 @@ var statuses = []struct {
 	{study.ErrPending, C.EBB_PENDING},
 	{study.ErrDone, C.EBB_DONE},
 	{errHandle, C.EBB_INVALID_HANDLE},
+	{gpu.ErrClosed, C.EBB_INVALID_HANDLE},
+	{gpu.ErrUnavailable, C.EBB_NO_GPU},
+	{gpu.ErrFailed, C.EBB_GPU_FAILED},
 	{errTooSmall, C.EBB_BUFFER_TOO_SMALL},
 	{context.Canceled, C.EBB_CANCELLED},
 	{hostmem.ErrOutOfMemory, C.EBB_OUT_OF_MEMORY},

@@ -50,7 +50,9 @@ enum {
     EBB_DAMAGED = 10,      /* a study's journal fails its checks */
     EBB_ALL_FAILED = 11,   /* the search gave up; the message has the last trial's error */
     EBB_SYSTEM_ERROR = 12, /* a file or a process failed */
-    EBB_INTERNAL = 13      /* a bug in ebbtide */
+    EBB_INTERNAL = 13,     /* a bug in ebbtide */
+    EBB_NO_GPU = 14,       /* there is no NVIDIA driver, or it shows no device */
+    EBB_GPU_FAILED = 15    /* the driver failed or crashed; the context has ended, and its memory is back */
 };
 
 typedef struct ebb_error ebb_error;
@@ -66,8 +68,10 @@ void ebb_error_free(ebb_error **error);
 typedef struct ebb_ledger {
     int64_t live_bytes;   /* held now, by running fits and by models */
     int64_t peak_bytes;   /* the most that live_bytes has been */
-    int64_t live_handles; /* models, jobs and studies not yet freed */
+    int64_t live_handles; /* models, jobs, studies and GPU contexts not yet freed */
     int64_t rss;          /* the whole process's bytes in RAM */
+    int64_t gpu_bytes;    /* in the buffers of fits that are running on a GPU */
+    int64_t gpu_contexts; /* alive now, with the one kept for EBB_DEVICE_CUDA */
 } ebb_ledger;
 
 ebb_status ebb_memory(ebb_ledger *dst, size_t size, ebb_error **error);
@@ -86,6 +90,43 @@ ebb_status ebb_job_cancel(ebb_job job, ebb_error **error);
 
 /* Cancels the job, waits until it has stopped, and frees all that it holds. */
 ebb_status ebb_job_free(ebb_job *job, ebb_error **error);
+
+/* ---- GPUs --------------------------------------------------------------- */
+
+/* Gives the devices that CUDA_VISIBLE_DEVICES allows, as JSON; with no driver, [].
+ *   [{"index": 0, "name": "...", "uuid": "GPU-...", "memory": 17179869184,
+ *     "free_memory": 16106127360, "driver": "575.57.08", "mig": false}] */
+ebb_status ebb_gpu_devices(char *dst, size_t capacity, size_t *needed, ebb_error **error);
+
+/* Gives a JSON list of the "KEY=value" that make frameworks take GPU memory on demand. */
+ebb_status ebb_gpu_environment(char *dst, size_t capacity, size_t *needed, ebb_error **error);
+
+/* A CUDA context. It lives in a process of its own, ebbtide-gpu, which ends with
+ * the caller at the latest. Fits that share one take turns. */
+typedef struct ebb_gpu { uint64_t id; } ebb_gpu;
+
+/* Opens a context, which the caller frees, on one of those devices. memory caps
+ * its buffers in bytes, unless it is 0. */
+ebb_status ebb_gpu_open(int64_t index, int64_t memory, ebb_gpu *gpu, ebb_error **error);
+
+/* The same, as a job that the caller frees. ebb_job_gpu waits for it, and hands its context over, once. */
+ebb_status ebb_gpu_open_start(int64_t index, int64_t memory, ebb_job *job, ebb_error **error);
+ebb_status ebb_job_gpu(ebb_job job, ebb_gpu *gpu, ebb_error **error);
+
+typedef struct ebb_gpu_ledger {
+    int64_t live_bytes;     /* in its buffers now */
+    int64_t peak_bytes;     /* the most that live_bytes has been */
+    int64_t uploaded_bytes; /* of X, in all */
+    int64_t redone;         /* solutions that failed their check on the CPU, which then finished them */
+} ebb_gpu_ledger;
+
+ebb_status ebb_gpu_memory(ebb_gpu gpu, ebb_gpu_ledger *dst, size_t size, ebb_error **error);
+
+/* Returns once the context's memory is back. A fit that is using it ends with EBB_INVALID_HANDLE. */
+ebb_status ebb_gpu_free(ebb_gpu *gpu, ebb_error **error);
+
+/* Ends the context that is kept for EBB_DEVICE_CUDA: now or, if a fit is using it, with that fit. */
+ebb_status ebb_gpu_release(ebb_error **error);
 
 /* ---- Fitting ------------------------------------------------------------ */
 
@@ -149,6 +190,13 @@ enum {
     EBB_STOP_RELATIVE = 1
 };
 
+enum {
+    EBB_DEVICE_AUTO = 0, /* at present, always the CPU */
+    EBB_DEVICE_CPU = 1,
+    /* The first GPU, for a dense X. Its context is kept, empty, until it has been idle for 2 seconds. */
+    EBB_DEVICE_CUDA = 2
+};
+
 /* With d the family's unit deviance, and mu the inverse link of
  * intercept + x_i.b + offset_i, a fit minimizes
  *   sum_i w_i d(y_i, mu_i) / (2 sum_i w_i)
@@ -178,6 +226,9 @@ typedef struct ebb_fit_options {
     /* A warm start, laid out as EBB_COEF and EBB_INTERCEPTS. Either may be NULL. */
     const double *start, *start_intercepts;
     size_t start_len, start_intercepts_len;
+
+    int64_t device; /* EBB_DEVICE_AUTO */
+    ebb_gpu gpu;    /* {0}, or a context to use in place of `device` */
 } ebb_fit_options;
 
 /* The rows, counted from 0, that one fold trains on and is scored on. */
@@ -372,8 +423,9 @@ ebb_status ebb_study_free(ebb_study *study, ebb_error **error);
  * ebbtide-agent, and returns when all those processes have gone. Do not ask the
  * study for trials meanwhile. In options only command is required:
  *   {"command": ["./train", "--quiet"], "workers": 4, "env": ["KEY=value"],
- *    "memory_limit": "2GB", "trial_timeout": 600, "agent": "/path/to/ebbtide-agent"}
- * A trial talks JSON lines on descriptor 3; see docs/c-and-go.md. */
+ *    "memory_limit": "2GB", "trial_timeout": 600, "agent": "/path/to/ebbtide-agent",
+ *    "gpus": 0.25, "gpu_memory": "2GB", "max_workers": 8, "cpus": 2}
+ * A trial talks JSON lines on descriptor 3; see docs/c-and-go.md and docs/gpu-trials.md. */
 ebb_status ebb_run(ebb_study study, const char *options, ebb_error **error);
 
 /* Starts the same as a job, which the caller frees. Cancelling kills the running

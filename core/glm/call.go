@@ -24,7 +24,7 @@ type call struct {
 
 // run checks the arguments of a fit, and returns every byte of scratch to the OS after work.
 func run[T any](ctx context.Context, p Problem, opt Options, targets int, work func(*call) (T, error)) (T, error) {
-	return runChecked(ctx, p, opt, func() (family.Family, error) { return validate(p, opt, targets) }, work)
+	return runChecked(ctx, p, opt, func() (family.Family, error) { return validate(p, opt, targets) }, onGPU(ctx, work))
 }
 
 func runChecked[T any](ctx context.Context, p Problem, opt Options, check func() (family.Family, error), work func(*call) (T, error)) (result T, err error) {

@@ -131,6 +131,7 @@ func (v *validation) scoreFold(pool parallel.Pool, k int) error {
 		sums = v.shared.Fold(train, v.data(rows.rest))
 	}
 	f := v.newFitter(pool, scratch, train, sums, v.penalties(), true)
+	f.ofFold = true
 	scorer, err := f.newScorer(rows.test, v.penalties())
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ type fitter struct {
 	sums    loss.Sums // local, or a cheaper way to the same
 	solver  *solver.Solver
 	theta   float64
+	ofFold  bool // its models are only scored
 }
 
 func (c *call) newFitter(pool parallel.Pool, scratch *arena.Arena, local *loss.Local, sums loss.Sums, solves int, path bool) *fitter {
@@ -50,7 +51,14 @@ func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
 	if err != nil {
 		return err
 	}
-	if err := f.solver.Export(dst.Coef, dst.Intercepts); err != nil {
+	if f.GPU != nil && !f.ofFold {
+		iterations -= report.Iterations
+		report, err = f.finishOnCPU(alpha, l1Ratio, report.Iterations, dst)
+		iterations += report.Iterations
+	} else {
+		err = f.solver.Export(dst.Coef, dst.Intercepts)
+	}
+	if err != nil {
 		return err
 	}
 	*dst = Model{

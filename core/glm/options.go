@@ -2,6 +2,7 @@ package glm
 
 import (
 	"ebbtide/core/arena"
+	"ebbtide/core/gpu"
 	"ebbtide/core/matrix"
 	"ebbtide/internal/invalid"
 )
@@ -66,6 +67,9 @@ type Options struct {
 	Threads int
 	// MemoryLimit bounds the scratch in bytes, unless it is zero. Tall data is read in blocks of rows to meet it.
 	MemoryLimit int64
+	// GPU, unless it is nil, makes the products of a dense X. Each model returned
+	// is checked on the CPU. Predict and Deviance ignore it.
+	GPU *gpu.Context
 	// Results owns the slices that a call returns. If it is nil, the Go heap does.
 	Results *arena.Arena
 }

@@ -75,7 +75,7 @@ var build = sync.OnceValues(func() (string, error) {
 	_, self, _, _ := runtime.Caller(0)
 	source := filepath.Dir(self)
 	files, _ := filepath.Glob(filepath.Join(source, "src", "*"))
-	for _, file := range files {
+	for _, file := range append(files, filepath.Join(source, "..", "..", "cmd", "ebbtide-gpu", "kernels", "kernels.cu")) {
 		_, _ = os.Stat(file) // go test then knows that its cached results depend on them
 	}
 	if output, err := exec.Command("flock", source, "make", "-C", source).CombinedOutput(); err != nil {

@@ -20,8 +20,7 @@ const (
 // value per row are relative to the window. Its products all add to their
 // results, so that the blocks of a matrix sum to the whole.
 type Block interface {
-	// Seek moves the window.
-	Seek(first, count int) error
+	Products
 	// At returns one value, slowly.
 	At(i, j int) float64
 	// Anchor writes row i to dst, with zeros for the columns that this layout
@@ -29,6 +28,12 @@ type Block interface {
 	Anchor(i int, weights, dst []float64)
 	// Moments adds up w*d and w*d*d per column, where d = x - anchor.
 	Moments(weights, anchor, sum, squares []float64) error
+}
+
+// Products are the part of a Block that a fit repeats, and that a GPU can take over.
+type Products interface {
+	// Seek moves the window.
+	Seek(first, count int) error
 	// Multiply makes a Pass.
 	Multiply(p Pass) error
 	// AddGram adds the products of the groups' columns to dst's lower triangle.

@@ -41,7 +41,7 @@ func (l *Local) addOffset(lo, hi int) {
 // respond adds the block's share of the totals and of the gradient at the point loaded.
 func (l *Local) respond(totals *Totals, gradient []float64, expected bool) error {
 	var parts tallies
-	err := l.block.Multiply(l.pass(gradient, func(part, lo, hi int) {
+	err := l.products().Multiply(l.pass(gradient, func(part, lo, hi int) {
 		l.addOffset(lo, hi)
 		loss, scoreSquares := l.Family.Respond(family.Rows{
 			Y: l.Y[l.first:][lo:hi], Weights: l.weights[lo:], Intercepts: l.intercepts, Values: l.values[lo:],

@@ -54,16 +54,16 @@ func (h *hessian) addBlock() error {
 	h.choose()
 	if h.own == nil {
 		h.setFactors(0, h.curvature, true)
-		return h.block.AddGram(h.whole, h.shape.Standard, h.chosen, h.groups)
+		return h.products().AddGram(h.whole, h.shape.Standard, h.chosen, h.groups)
 	}
 	for class, own := range h.own {
 		h.setFactors(class, h.curvature, true)
-		if err := h.block.AddGram(own, h.shape.Standard, h.chosen, h.groups[class:class+1]); err != nil {
+		if err := h.products().AddGram(own, h.shape.Standard, h.chosen, h.groups[class:class+1]); err != nil {
 			return err
 		}
 		h.setFactors(class, h.cross, false)
 	}
-	return h.block.AddGram(h.whole, h.shape.Standard, h.chosen, h.groups)
+	return h.products().AddGram(h.whole, h.shape.Standard, h.chosen, h.groups)
 }
 
 // setFactors takes values that are squares, or else factors as they stand.

@@ -28,6 +28,7 @@ type Local struct {
 	scratch *arena.Arena
 
 	block       design.Block
+	gpu         *design.GPUBlock // makes the block's products, unless it is nil
 	blockRows   int
 	first, rows int // of the block now
 
@@ -48,7 +49,7 @@ type Local struct {
 func Open(pool parallel.Pool, scratch *arena.Arena, d Data) *Local {
 	classes, cols := d.Family.Classes(), d.X.Cols
 	vector := func(n int) []float64 { return arena.Make[float64](scratch, n) }
-	l := &Local{Data: d, pool: pool, scratch: scratch, first: -1}
+	l := &Local{Data: d, pool: pool, scratch: scratch, gpu: d.X.OpenGPU(pool), first: -1}
 	l.shape = Shape{
 		Rows: d.X.Rows, Cols: cols, Classes: classes, Bytes: d.X.Bytes, Sparse: d.X.Sparse(), Quadratic: family.IsQuadratic(d.Family),
 		Standard: design.Standard{Centre: vector(cols), Scale: vector(cols + 1)}, Lean: vector(cols),
@@ -129,7 +130,7 @@ func (l *Local) seekWeights(first int) {
 
 func (l *Local) seek(first int) error {
 	l.seekWeights(first)
-	return l.block.Seek(l.first, l.rows)
+	return l.products().Seek(l.first, l.rows)
 }
 
 func (l *Local) eachBlock(visit func() error) error {
@@ -155,7 +156,7 @@ func (l *Local) roots(owner *arena.Arena) []float64 {
 
 // CopyCost implements Resident.
 func (l *Local) CopyCost(columns []int) (values int, possible bool) {
-	if !l.oneBlock() {
+	if !l.oneBlock() || l.gramOnGPU(len(columns)) {
 		return 0, false
 	}
 	return design.CopyCost(l.block, columns)

@@ -11,6 +11,7 @@ import (
 
 // Measure reads X once, to standardize its columns and to refuse values that are not finite.
 func (l *Local) Measure(intercept bool) error {
+	defer l.LeaveGPU()()
 	s := &l.shape
 	if intercept {
 		if err := l.anchor(); err != nil {

@@ -35,6 +35,9 @@ func (w *Wide) RowGram(owner *arena.Arena, factors []float64) (linalg.Square, er
 	s := &w.local.shape
 	products, scales := linalg.NewSquare(owner, s.Rows), arena.Make[float64](owner, s.Cols)
 	kernel.ColScale(factors, s.Scale, scales, 0, 1)
+	if gpu := w.local.gpu; gpu != nil {
+		return products, gpu.AddRowGram(products, s.Centre, scales, w.root)
+	}
 	return products, linalg.AddProducts(w.local.pool, owner, products, w.block.RowVectors(s.Centre, scales, w.root))
 }
 
@@ -53,7 +56,7 @@ func (w *Wide) Transposed(v, dst []float64) error {
 	l.fresh = false
 	clear(l.coef)
 	clear(dst)
-	err := l.block.Multiply(l.pass(dst, func(_, lo, hi int) { kernel.ColScale(v[lo:hi], w.root[lo:], l.values[lo:], 0, 1) }))
+	err := l.products().Multiply(l.pass(dst, func(_, lo, hi int) { kernel.ColScale(v[lo:hi], w.root[lo:], l.values[lo:], 0, 1) }))
 	kernel.ColScale(dst, l.shape.Scale, dst, 0, 1)
 	return err
 }

@@ -1,4 +1,8 @@
-/* libcuda.so.1. Device memory is host memory that costs nothing until it is written. */
+/* libcuda.so.1. Device memory is host memory that costs nothing until it is written, and kernels run at their launch.
+ *
+ *   FAKEGPU_THREADS=falling   runs blocks and their threads from the last to the first
+ *   FAKEGPU_NO_BARRIER=30     ignores the barrier on that line of the kernels' source
+ *   FAKEGPU_SKEW=0.01         makes every double that is read from the device that much too large */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "kernels.h"
 #include "ledger.h"
 
 #define ERRORS(X)                                                      \
@@ -15,8 +20,11 @@
     X(ERROR_NOT_INITIALIZED, 3, "initialization error")                \
     X(ERROR_NO_DEVICE, 100, "no CUDA-capable device is detected")      \
     X(ERROR_INVALID_DEVICE, 101, "invalid device ordinal")             \
+    X(ERROR_INVALID_IMAGE, 200, "device kernel image is invalid")      \
     X(ERROR_INVALID_CONTEXT, 201, "invalid device context")            \
+    X(ERROR_NOT_FOUND, 500, "named symbol not found")                  \
     X(ERROR_ILLEGAL_ADDRESS, 700, "an illegal memory access was encountered") \
+    X(ERROR_LAUNCH_FAILED, 719, "unspecified launch failure")          \
     X(ERROR_UNKNOWN, 999, "unknown error")
 
 #define CODE(name, code, text) CUDA_##name = code,
@@ -24,9 +32,12 @@ enum { ERRORS(CODE) };
 
 typedef unsigned long long address;
 
+enum { POISONED = 1 << 20 };
+
+/* A buffer ends where a page that cannot be touched begins, so a kernel that runs past it crashes. */
 struct buffer {
-    char *start;
-    size_t size;
+    char *start, *mapping;
+    size_t size, mapped;
     struct buffer *next;
 };
 
@@ -148,7 +159,7 @@ int cuCtxCreate_v2(struct context **context, unsigned flags, int ordinal) {
 static void release(struct context *context, struct buffer **link) {
     struct buffer *buffer = *link;
     *link = buffer->next;
-    munmap(buffer->start, buffer->size);
+    munmap(buffer->mapping, buffer->mapped);
     ledger_charge(context->device, 0, -(int64_t)buffer->size);
     free(buffer);
 }
@@ -192,15 +203,19 @@ int cuMemGetInfo_v2(size_t *available, size_t *total) {
 int cuMemAlloc_v2(address *pointer, size_t size) {
     ENTER_CONTEXT();
     if (size == 0) return CUDA_ERROR_INVALID_VALUE;
-    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    size_t page = getpagesize(), usable = (size + page - 1) / page * page;
+    char *mapping = mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
     if (!ledger_charge(current->device, 0, (int64_t)size)) {
-        munmap(start, size);
+        munmap(mapping, usable + page);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
+    mprotect(mapping + usable, page, PROT_NONE);
+    char *start = mapping + (usable - size) / sizeof(double) * sizeof(double);
+    memset(start, 0xff, size < POISONED ? size : POISONED); /* NaN, as a card does not clear its memory */
     struct buffer *buffer = malloc(sizeof *buffer);
     pthread_mutex_lock(&buffers_lock);
-    *buffer = (struct buffer){start, size, current->buffers};
+    *buffer = (struct buffer){start, mapping, size, usable + page, current->buffers};
     current->buffers = buffer;
     pthread_mutex_unlock(&buffers_lock);
     *pointer = (address)start;
@@ -238,6 +253,9 @@ int cuMemcpyDtoH_v2(void *to, address from, size_t size) {
     ENTER_CONTEXT();
     if (!allocated(from, size)) return CUDA_ERROR_INVALID_VALUE;
     memcpy(to, (void *)from, size);
+    const char *skew = getenv("FAKEGPU_SKEW");
+    double factor = skew ? 1 + atof(skew) : 1;
+    for (size_t i = 0; skew && i < size / sizeof(double); i++) ((double *)to)[i] *= factor;
     return CUDA_SUCCESS;
 }
 
@@ -246,4 +264,29 @@ int cuMemsetD8_v2(address to, unsigned char value, size_t size) {
     if (!allocated(to, size)) return CUDA_ERROR_INVALID_VALUE;
     memset((void *)to, value, size);
     return CUDA_SUCCESS;
+}
+
+/* A module is its PTX, which only says which kernels there are. */
+int cuModuleLoadData(char **module, const char *image) {
+    ENTER_CONTEXT();
+    if (!strstr(image, "\n.target sm_")) return CUDA_ERROR_INVALID_IMAGE;
+    *module = strdup(image);
+    return CUDA_SUCCESS;
+}
+
+int cuModuleGetFunction(const struct kernel **kernel, const char *module, const char *name) {
+    ENTER_CONTEXT();
+    if (!(*kernel = kernel_named(name))) return CUDA_ERROR_NOT_FOUND;
+    char last[128];
+    snprintf(last, sizeof last, ".param .u64 %s_param_%d\n)", name, (*kernel)->parameter_count - 1);
+    return strstr(module, last) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+int cuLaunchKernel(const struct kernel *kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared, void *stream, void **parameters, void **extra) {
+    ENTER_CONTEXT();
+    bool grid_fits = grid_x - 1 < 0x7fffffff && grid_y - 1 < 0xffff && grid_z - 1 < 0xffff;
+    if (!grid_fits || block_x != (unsigned)kernel_threads() || block_y != 1 || block_z != 1 || shared || stream || extra)
+        return CUDA_ERROR_INVALID_VALUE;
+    return kernel_launch(kernel, (unsigned[]){grid_x, grid_y, grid_z}, parameters) ? CUDA_SUCCESS : CUDA_ERROR_LAUNCH_FAILED;
 }

@@ -1,0 +1,15 @@
+"""The command `ebbtide`. Each subcommand is a module with an `add_to` that declares it."""
+
+import argparse
+import signal
+
+from . import doctor
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="ebbtide", description="Tools for ebbtide's fits and searches.")
+    doctor.add_to(parser.add_subparsers(required=True, metavar="COMMAND"))
+    arguments = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # works even in a call that hangs; our helpers end with us
+    status: int = arguments.run(arguments)
+    return status

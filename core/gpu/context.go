@@ -1,0 +1,96 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"ebbtide/core/internal/card"
+	"ebbtide/internal/helper"
+	"ebbtide/internal/invalid"
+)
+
+var (
+	// ErrUnavailable says that there is no driver, or that it shows no device.
+	ErrUnavailable = card.ErrUnavailable
+	// ErrFailed says that the driver failed or crashed. The context has ended, and its memory is back.
+	ErrFailed = card.ErrFailed
+	// ErrClosed is what the use of a closed context gives.
+	ErrClosed = card.ErrClosed
+)
+
+// Options describe a context.
+type Options struct {
+	// Index is a place in what Devices lists.
+	Index int
+	// Memory caps the buffers in bytes, unless it is zero. What the driver takes for the context itself comes on top.
+	Memory int64
+	// Env is the helpers' environment, or nil for this process's.
+	Env []string
+	// Helper is the path of ebbtide-gpu. If it is empty, that is looked for in
+	// EBBTIDE_BIN, in the directory Beside, beside the executable, and in PATH.
+	Helper, Beside string
+}
+
+// A Context is safe for concurrent use; fits that share one take turns. It ends
+// when it is closed or collected, or when this process dies.
+type Context card.Context
+
+// Open starts a context. ctx bounds only the start.
+func Open(ctx context.Context, opt Options) (*Context, error) {
+	if opt.Index < 0 || opt.Memory < 0 {
+		return nil, invalid.Errorf("the GPU's index is %d and its memory %d; neither can be negative", opt.Index, opt.Memory)
+	}
+	path, err := helper.Search{Path: opt.Helper, Beside: opt.Beside, Env: opt.Env}.Find("ebbtide-gpu")
+	if err != nil {
+		return nil, err
+	}
+	env, ordinal := opt.environment(), opt.Index
+	// CUDA may number the cards differently, so name ours. Where NVML lists none, CUDA may still work or else says why not.
+	if devices, _ := Devices(ctx, DevicesOptions{Env: opt.Env, Beside: opt.Beside}); opt.Index < len(devices) {
+		env, ordinal = slices.Concat(env, []string{"CUDA_VISIBLE_DEVICES=" + devices[opt.Index].UUID}), 0
+	} else if len(devices) > 0 {
+		return nil, invalid.Errorf("there is no GPU %d: this process sees %d, counted from 0", opt.Index, len(devices))
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	opened, err := card.Open(ctx, path, env, ordinal, int(opt.Memory))
+	if err != nil && !errors.Is(err, ErrUnavailable) {
+		err = fmt.Errorf("opening GPU %d: %w", opt.Index, err)
+	}
+	return (*Context)(opened), err
+}
+
+func (o Options) environment() []string {
+	if o.Env == nil {
+		return os.Environ()
+	}
+	return o.Env
+}
+
+func (c *Context) inner() *card.Context { return (*card.Context)(c) }
+
+// Close returns once the memory is back, and fails any fit that is using the context. Closing again does nothing.
+func (c *Context) Close() error { return c.inner().Close() }
+
+// Usage is a context's ledger.
+type Usage struct {
+	// LiveBytes are in its buffers now, and PeakBytes is the most that have been.
+	LiveBytes, PeakBytes int64
+	// UploadedBytes of X have gone to the card.
+	UploadedBytes int64
+	// Redone counts the GPU's solutions that failed their check on the CPU, which then finished them.
+	Redone int64
+}
+
+// Usage returns the ledger as it stands.
+func (c *Context) Usage() Usage {
+	inner := c.inner()
+	return Usage{inner.Bytes(), inner.Peak.Load(), inner.Uploaded.Load(), inner.Redone.Load()}
+}
+
+// Held returns the number of this process's contexts, and the bytes in their buffers.
+func Held() (contexts int, bytes int64) { return card.Held() }

@@ -1,0 +1,108 @@
+package gpu
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"ebbtide/internal/guard"
+)
+
+const keptFor = 2 * time.Second
+
+var kept = keeper{turn: make(chan struct{}, 1)}
+
+// A keeper holds one context between uses, as a real one takes far longer to start than a small fit.
+type keeper struct {
+	turn chan struct{}
+
+	mutex    sync.Mutex
+	idle     *Context
+	settings string // that it was opened with
+	expiry   *time.Timer
+	releases int
+}
+
+// WithKept lends work a context that the process keeps for the next such call,
+// until it has been idle for two seconds or Release is called. Calls take turns.
+func WithKept(ctx context.Context, opt Options, work func(*Context) error) error {
+	select {
+	case kept.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-kept.turn }()
+	settings := opt.settings()
+	c, releases, err := kept.take(settings)
+	if c == nil && err == nil {
+		c, err = Open(ctx, opt)
+	}
+	if err != nil {
+		return err
+	}
+	defer kept.put(c, settings, releases)
+	return work(c)
+}
+
+// Release closes the context that WithKept keeps. If that is in use, it is closed when that use ends.
+func Release() error {
+	kept.mutex.Lock()
+	defer kept.mutex.Unlock()
+	kept.releases++
+	return kept.drop()
+}
+
+// settings are all that decides which card a context is on, and how it behaves.
+func (o Options) settings() string {
+	env := slices.DeleteFunc(slices.Clone(o.environment()), func(entry string) bool {
+		return !strings.HasPrefix(entry, "CUDA_") && !strings.HasPrefix(entry, "LD_")
+	})
+	o.Env = env
+	return fmt.Sprint(o)
+}
+
+// take returns the idle context, if that will do.
+func (k *keeper) take(settings string) (c *Context, releases int, err error) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if k.idle == nil || k.settings != settings || !k.idle.inner().Alive() {
+		return nil, k.releases, k.drop()
+	}
+	k.expiry.Stop()
+	c, k.idle = k.idle, nil
+	return c, k.releases, nil
+}
+
+func (k *keeper) put(c *Context, settings string, releases int) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	var expiry *time.Timer
+	expiry = time.AfterFunc(keptFor, func() {
+		_ = guard.Do(func() error {
+			k.mutex.Lock()
+			defer k.mutex.Unlock()
+			if k.expiry != expiry { // it has been used since
+				return nil
+			}
+			return k.drop()
+		})
+	})
+	k.idle, k.settings, k.expiry = c, settings, expiry
+	if releases != k.releases || !c.inner().Alive() {
+		_ = k.drop() // a helper that will not die stays in Held
+	}
+}
+
+// drop needs the mutex, and keeps it until the context has gone, so that Release never returns sooner.
+func (k *keeper) drop() error {
+	if k.idle == nil {
+		return nil
+	}
+	c := k.idle
+	k.idle = nil
+	k.expiry.Stop()
+	return c.Close()
+}

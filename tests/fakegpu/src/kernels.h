@@ -1,0 +1,31 @@
+/* The real kernels, compiled for the host. */
+#ifndef FAKEGPU_KERNELS_H
+#define FAKEGPU_KERNELS_H
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(hidden)
+
+struct kernel {
+    const char *name;
+    int parameter_count;
+    void (*run)(void **parameters);
+};
+
+/* NULL if the source has none of that name. */
+const struct kernel *kernel_named(const char *name);
+
+int kernel_threads(void);
+
+/* Runs each block's threads from one barrier to the next. False if some of them
+ * wait at a barrier that others never reach. One launch at a time. */
+bool kernel_launch(const struct kernel *kernel, const unsigned grid[3], void **parameters);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

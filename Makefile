@@ -4,7 +4,7 @@ NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python lint bench bench-scaling bench-keras lib native generate clean
+.PHONY: demo test test-go test-c test-python test-gpu lint bench bench-scaling bench-keras lib native generate kernels clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py
@@ -12,7 +12,8 @@ demo: .venv/installed native
 test: test-go test-c test-python
 
 test-go:
-	go test ./...
+	PYTHON=$(PYTHON) go test -tags cuda $$(go list ./... | grep -v /ebbtide-gpu)
+	go test ./cmd/ebbtide-gpu # with the tag, it would need a driver to start
 	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm
 	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm
 	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
@@ -20,13 +21,24 @@ test-go:
 test-c: lib
 	$(CC) -std=c99 -Wall -Wextra -pedantic -Werror -Iinclude tests/c/*.c -o build/abi_test \
 		-Lbuild/native -lebbtide -Wl,-rpath,'$$ORIGIN/native' -pthread -lm
-	build/abi_test
+	flock tests/fakegpu $(MAKE) --silent -C tests/fakegpu
+	rm -f build/ledger
+	export FAKEGPU_LEDGER=build/ledger LD_LIBRARY_PATH=build/fakegpu; unset CUDA_VISIBLE_DEVICES; \
+		build/fakegpu/fakegpu init own_pids 1000 1000000000 && build/abi_test
 
 test-python: .venv/installed-test .venv/installed-keras .venv/installed-backends native
 	$(BIN)/python -m pytest
 
+# Needs a GPU: the tests that otherwise use the fake driver, the doctor, and a benchmark.
+test-gpu: .venv/installed-test native
+	$(BIN)/ebbtide doctor --gpu
+	EBBTIDE_TEST_GPU=real PYTHON=$(PYTHON) go test -tags cuda -count=1 ./core/gpu
+	EBBTIDE_TEST_GPU=real $(BIN)/python -m pytest tests/python/test_gpu_fits.py tests/python/test_gpu_contexts.py
+	$(BIN)/python benchmarks/gpu.py
+
 lint: .venv/installed-lint $(GOLANGCI)
 	$(GOLANGCI) run
+	$(PYTHON) tools/cuda_toolchain.py $(GOLANGCI) run --build-tags cuda ./cmd/ebbtide-gpu/... ./core/gpu/...
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -41,7 +53,7 @@ bench-scaling: native
 bench-keras: .venv/installed-test .venv/installed-keras native
 	$(BIN)/python benchmarks/tuners.py
 
-# The library and the agent, for C hosts.
+# The library and its helper programs, for C hosts.
 lib:
 	$(PYTHON) tools/build_native.py build/native
 	ln -sf libebbtide.so.1 build/native/libebbtide.so
@@ -50,8 +62,12 @@ lib:
 native: .venv/installed
 	$(PYTHON) tools/build_native.py $(NATIVE)
 
-generate:
+generate: kernels
 	go generate ./...
+
+# Writes the PTX, and has ptxas check it.
+kernels: .venv/installed-kernels
+	$(BIN)/python tools/compile_kernels.py
 
 clean:
 	rm -rf .venv build dist $(NATIVE) bindings/python/*.egg-info

@@ -353,7 +353,8 @@ typedef struct ebb_study { uint64_t id; } ebb_study;
  *    "scheduler": "hyperband", "sampler": "auto", "seed": 0, "iterations": 1,
  *    "max_trials": 50, "epoch_budget": 1000, "timeout": 3600,
  *    "retries": 0, "max_errors_in_a_row": 3, "keep_checkpoints": 5,
- *    "directory": "runs/net", "overwrite": false}
+ *    "directory": "runs/net", "overwrite": false, "rerun_failed": false}
+ * scheduler is "hyperband", "asha", "asha_stopping" or "none".
  * With no directory, a temporary one lasts until the study is freed. */
 ebb_status ebb_study_open(const char *options, ebb_study *study, ebb_error **error);
 
@@ -379,6 +380,7 @@ ebb_status ebb_study_ask(ebb_study study, ebb_trial *dst, size_t size, ebb_error
  * is null if its conditions do not hold. Asking again gives the same value.
  *   {"name": "rate", "type": "float", "min": 1e-4, "max": 0.1, "sampling": "log"}
  *   {"name": "units", "type": "int", "min": 32, "max": 256, "step": 32}
+ *   {"name": "shift", "type": "normal", "mean": 0, "sd": 1, "multiple_of": 0.5}
  *   {"name": "kind", "type": "choice", "values": ["sgd", "adam"]}
  *   {"name": "batch", "type": "fixed", "values": [64]}
  *   {"name": "nesterov", "type": "boolean", "conditions": [{"name": "kind", "values": ["sgd"]}]} */
@@ -388,7 +390,8 @@ ebb_status ebb_study_declare(ebb_study study, int64_t trial, const char *param,
 /* The same for a value that is not text. A boolean is 0 or 1, and null is NaN. */
 ebb_status ebb_study_declare_number(ebb_study study, int64_t trial, const char *param, double *value, ebb_error **error);
 
-/* Adds a value, usually one per epoch, to a running trial's history. */
+/* Adds a value, usually one per epoch, to a running trial's history. Under the
+ * scheduler "asha_stopping", EBB_DONE means that it has fallen behind: stop it, and tell it. */
 ebb_status ebb_study_report(ebb_study study, int64_t trial, double value, ebb_error **error);
 
 /* Ends a trial with *value or, if that is NULL, its last report. One that is not

@@ -40,6 +40,10 @@ def assemble(nvidia: Path, ptx: Path) -> None:
 
 
 if __name__ == "__main__":
-    packages, output = Path(sys.argv[1]).resolve() / "nvidia", SOURCE.with_suffix(".ptx")
+    found = (Path(place) / "nvidia" for place in sys.path)
+    packages = next((place for place in found if (place / "cuda_nvrtc").exists()), None)
+    if packages is None:
+        sys.exit("NVRTC is not installed; use `make kernels`")
+    output = SOURCE.with_suffix(".ptx")
     output.write_text(compile_to_ptx(packages))
     assemble(packages, output)

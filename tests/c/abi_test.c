@@ -35,7 +35,7 @@ ebb_fit_options base_options(void) {
 }
 
 ebb_ledger ledger(void) {
-    ebb_ledger now = {-1, -1, -1, -1};
+    ebb_ledger now = {-1, -1, -1, -1, -1, -1};
     ebb_memory(&now, sizeof now, NULL);
     return now;
 }
@@ -55,6 +55,7 @@ int main(int argc, char **argv) {
     test_data();
     test_glms();
     test_paths();
+    test_gpus();
     test_studies(argv[0]);
     CHECK(ledger().live_bytes == 0 && ledger().live_handles == 0);
 

@@ -31,6 +31,7 @@ void test_fits(void);
 void test_data(void);
 void test_glms(void);
 void test_paths(void);
+void test_gpus(void);
 void test_studies(const char *program);
 int be_a_trial(void);
 

@@ -7,6 +7,7 @@ import psutil
 import pytest
 from jupyter_client.manager import KernelManager
 
+import cards
 import ebbtide
 import fakegpu
 
@@ -24,14 +25,30 @@ def fake_gpu(tmp_path, monkeypatch):
     """Makes a `fakegpu.Machine`, whose driver the processes started from then on will load."""
     numbers = itertools.count()
 
-    def install(*cards, **options):
-        machine = fakegpu.Machine(tmp_path / f"ledger{next(numbers)}", *cards, **options)
+    def install(*sizes, **options):
+        machine = fakegpu.Machine(tmp_path / f"ledger{next(numbers)}", *sizes, **options)
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         for name, value in machine.env.items():
             monkeypatch.setenv(name, value)
         return machine
 
     return install
+
+
+@pytest.fixture
+def card(fake_gpu):
+    """The fake machine, or None on real hardware."""
+    machine = None if cards.REAL else fake_gpu(1 << 30, context_bytes=1 << 20)
+    yield machine
+    ebbtide.gpu.release()
+    memory = ebbtide.memory()
+    assert (memory.gpu_bytes, memory.gpu_contexts, cards.helpers()) == (0, 0, [])
+    assert cards.REAL or machine.status().bytes == 0
+
+
+@pytest.fixture
+def fake_card(card):
+    return card or pytest.skip("this needs the fake driver")
 
 
 @pytest.fixture

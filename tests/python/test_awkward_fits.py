@@ -165,7 +165,7 @@ def test_the_memory_of_a_sparse_fit_follows_its_nonzeros(run_script):
         (ebbtide.ElasticNet(l1_ratio=2), (x, y), "l1_ratio is 2"),
         (ebbtide.Lasso(max_iter=0), (x, y), "max_iter is 0"),
         (ebbtide.Lasso(n_jobs=0), (x, y), "n_jobs is 0"),
-        (ebbtide.Lasso(device="cuda"), (x, y), "device is 'cuda'; use one of: auto, cpu"),
+        (ebbtide.Lasso(device="tpu"), (x, y), "device is 'tpu'; use one of: auto, cpu, cuda"),
         (ebbtide.Lasso(memory_limit="lots"), (x, y), 'memory_limit: "lots" is not a size'),
         (ebbtide.Lasso(memory_limit=0), (x, y), "memory_limit: 0 is not a size"),
         (ebbtide.Lasso(), (sparse.csc_array([[1, 0], [0, 2], [3, np.nan], [0, 0]]), y), r"X\[2, 1\] is NaN"),

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import venv
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def repository(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed(source, repository, tmp_path):
+def test_the_demo_runs_when_installed(source, repository, tmp_path, fake_gpu):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path, repository)  # by way of the sdist
         (requirement,) = tmp_path.glob("ebbtide-*-py3-none-linux_*.whl")
@@ -53,6 +54,15 @@ def test_the_demo_runs_when_installed(source, repository, tmp_path):
     assert run(python, "-c", "import ebbtide; print(ebbtide.__file__)", **bare).startswith(str(packages))
     output = run(python, demo, "--fits", "3", "--max-epochs", "9", **bare)
     assert float(re.search(r"validation accuracy of ([\d.]+)", output)[1]) > 0.9
+
+    native = sorted(path.name for path in (packages / "ebbtide" / "_native").iterdir())
+    assert native == ["ebbtide-agent", "ebbtide-gpu", "libebbtide.so.1"]
+    if source == "wheel":
+        with tarfile.open(next(tmp_path.glob("ebbtide-*.tar.gz"))) as sdist:
+            assert [name for name in sdist.getnames() if re.search(r"fakegpu|libcuda|cuda\.h", name)] == []
+        bare["env"] |= fake_gpu(1 << 30).env
+        report = run(python.with_name("ebbtide"), "doctor", "--gpu", "--rows", "1000", **bare)
+        assert re.findall(r"^  ok +(\w+)", report, re.MULTILINE) == ["kernels", "fits", "freeing", "speed"]
 
 
 def test_building_without_go_says_so(tmp_path):

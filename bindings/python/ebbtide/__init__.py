@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import gpu
     from ._fitting.cross_validated import ElasticNetCV, LassoCV
     from ._fitting.glm import GLM, GLMCV, GLMPath, glm_path
     from ._fitting.least_squares import ElasticNet, Lasso, LinearRegression, Ridge
@@ -32,6 +33,7 @@ __all__ = [
     "Trial",
     "enet_path",
     "glm_path",
+    "gpu",
     "lasso_path",
     "load_study",
     "memory",
@@ -63,6 +65,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "gpu":
+        return importlib.import_module(".gpu", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'ebbtide' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

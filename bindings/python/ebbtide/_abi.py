@@ -13,6 +13,7 @@ INT32, INT64 = 0, 1
 ROW_MAJOR, COL_MAJOR, CSR, CSC, ROW_READER = range(5)
 GAUSSIAN, BINOMIAL, MULTINOMIAL, POISSON, GAMMA, TWEEDIE, NEGATIVE_BINOMIAL = range(7)
 LINK_AUTO, LINK_IDENTITY, LINK_LOG, LINK_INVERSE, LINK_LOGIT, LINK_PROBIT = range(6)
+DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA = range(3)
 STOP_SCIKIT_LEARN, STOP_RELATIVE = 0, 1
 COEF, INTERCEPTS, ALPHAS, STD_ERRORS, P_VALUES, SINGULAR_VALUES, CV_ALPHAS, CV_SCORES = range(8)
 
@@ -31,7 +32,11 @@ class Handle(ctypes.Structure):
 
 
 class Ledger(ctypes.Structure):
-    _fields_ = _fields(c_int64, "live_bytes peak_bytes live_handles rss")
+    _fields_ = _fields(c_int64, "live_bytes peak_bytes live_handles rss gpu_bytes gpu_contexts")
+
+
+class GpuLedger(ctypes.Structure):
+    _fields_ = _fields(c_int64, "live_bytes peak_bytes uploaded_bytes redone")
 
 
 class Borrower(ctypes.Structure):
@@ -72,7 +77,11 @@ class FitOptions(Borrower):
         ("singular_values", c_int64),
         *_arrays("penalty_factor lower upper"),
         *_arrays("start start_intercepts"),
+        ("device", c_int64),
+        ("gpu", Handle),
     )
+    context: Any = None
+    """The `gpu.Context` whose handle goes in `gpu` when a fit starts. A prediction does not need it to be open."""
 
 
 class Split(Borrower):
@@ -124,6 +133,13 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_wait": (Handle, c_double),
     "job_free": (POINTER(Handle),),
     "job_model": (Handle, POINTER(Handle)),
+    "job_gpu": (Handle, POINTER(Handle)),
+    "gpu_devices": _TEXT,
+    "gpu_environment": _TEXT,
+    "gpu_open_start": (c_int64, c_int64, POINTER(Handle)),
+    "gpu_memory": (Handle, POINTER(GpuLedger), c_size_t),
+    "gpu_free": (POINTER(Handle),),
+    "gpu_release": (),
     "fit_start": (*_FIT, POINTER(Handle)),
     "path_start": (*_FIT, POINTER(Grid), POINTER(Handle)),
     "cv_start": (*_FIT, POINTER(Grid), POINTER(Handle)),
@@ -149,6 +165,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "private_check_run": (c_char_p,),
     "private_normalize": (c_char_p, *_TEXT),
     "private_check_room": (c_int64,),
+    "private_set_directory": (c_char_p,),
+    "private_gpu_check": (Handle, POINTER(c_double)),
     "private_size": (c_char_p, POINTER(c_int64)),
 }
 

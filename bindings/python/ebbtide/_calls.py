@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from . import _abi
+from . import _abi, _json
 from ._loader import library
 
 _Struct = TypeVar("_Struct", bound=ctypes.Structure)
@@ -51,6 +51,17 @@ def read_json(name: str, *arguments: Any) -> Any:
         with contextlib.suppress(_BufferTooSmallError):
             call(name, *arguments, buffer, len(buffer), needed)
             return json.loads(buffer.value)
+
+
+def read_size(name: str, value: Any) -> int:
+    """Bytes, or text as people type it. None is 0."""
+    size = ctypes.c_int64()
+    try:
+        if value is not None:
+            call("private_size", json.dumps(_json.plain(value), default=repr).encode(), size)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    return size.value
 
 
 @contextlib.contextmanager

@@ -39,6 +39,7 @@ def _load(path: str) -> ctypes.CDLL:
     if loaded.ebb_abi_version() != _abi.VERSION:
         raise ImportError(f"{_LIBRARY} comes from another release; install ebbtide again")
     _abi.declare(loaded)
+    loaded.ebb_private_set_directory(bytes(NATIVE), None)
     return loaded
 
 

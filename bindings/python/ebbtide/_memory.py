@@ -1,6 +1,6 @@
 """The ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from . import _abi, _calls
 
@@ -12,12 +12,16 @@ class Memory:
     peak_bytes: int
     """The most that `live_bytes` has been in this process."""
     live_handles: int
-    """Running fits and searches, and open studies."""
+    """Running fits and searches, open studies, and open GPU contexts."""
     rss: int
     """The whole process's bytes in RAM."""
+    gpu_bytes: int
+    """In buffers on GPUs. It is 0 whenever no fit is running."""
+    gpu_contexts: int
+    """Those alive now, with the empty one that `device="cuda"` keeps for 2 seconds."""
 
 
 def memory() -> Memory:
     """What ebbtide, and this process, hold now."""
     ledger = _calls.read_struct("memory", _abi.Ledger)
-    return Memory(ledger.live_bytes, ledger.peak_bytes, ledger.live_handles, ledger.rss)
+    return Memory(**{field.name: getattr(ledger, field.name) for field in fields(Memory)})

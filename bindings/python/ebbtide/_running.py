@@ -67,8 +67,7 @@ class Runner:
             echo.follow({})
 
     def _options(self) -> bytes:
-        agent = os.path.join(os.environ.get("EBBTIDE_BIN") or NATIVE, "ebbtide-agent")
-        return _json.encode({"command": _python("_worker"), "agent": agent, **self._limits}).encode()
+        return _json.encode({"command": _python("_worker"), **self._limits}).encode()
 
 
 class _Echo:

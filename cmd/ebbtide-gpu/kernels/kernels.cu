@@ -1,4 +1,4 @@
-// The products of a fit. `make generate` compiles this file to kernels.ptx.
+// The products of a fit. `make kernels` compiles this file to kernels.ptx.
 //
 // X lies column by column, so a warp reads consecutive rows. Blocks have THREADS
 // threads, and every parameter takes 8 bytes. A long sum is cut into gridDim.z

@@ -20,8 +20,10 @@ type Shared struct {
 // NewShared takes dense data that has not been measured, and keeps the matrix in its scratch.
 func NewShared(l *Local, intercept bool) (*Shared, error) {
 	s, everything := &Shared{Local: l}, Everything(l.scratch, &l.shape)
-	if done, err := s.measureAtOnce(intercept, everything.Columns[0]); done || err != nil {
-		return s, err
+	if l.gpu == nil { // the CPU's check of a GPU's result must not rest on columns that the GPU has measured
+		if done, err := s.measureAtOnce(intercept, everything.Columns[0]); done || err != nil {
+			return s, err
+		}
 	}
 	err := l.Measure(intercept)
 	if err == nil {

@@ -2,6 +2,7 @@
  *
  *   FAKEGPU_THREADS=falling   runs blocks and their threads from the last to the first
  *   FAKEGPU_NO_BARRIER=30     ignores the barrier on that line of the kernels' source
+ *   FAKEGPU_LEAK=1            makes cuMemFree only pretend
  *   FAKEGPU_SKEW=0.01         makes every double that is read from the device that much too large */
 #include <pthread.h>
 #include <stdio.h>
@@ -228,7 +229,7 @@ int cuMemFree_v2(address pointer) {
     struct buffer **link = &current->buffers;
     while (*link && (address)(*link)->start != pointer) link = &(*link)->next;
     bool found = *link;
-    if (found) release(current, link);
+    if (found && !getenv("FAKEGPU_LEAK")) release(current, link);
     pthread_mutex_unlock(&buffers_lock);
     return found ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -16,7 +16,7 @@ Finding = tuple[bool, str]
 
 _COLUMNS = 100
 _LOOP = 20
-# Less than this is not told from what other programs do to a card. The loop would leak more, were it to leak a page.
+# Other programs may move a card's free memory by this much. Had the loop's buffers leaked, they would take far more.
 _NOISE = 32 << 20
 
 
@@ -85,7 +85,7 @@ def _freeing(index: int) -> Finding:
     def free() -> int:
         return gpu.devices()[index].free_memory
 
-    X, y = _counts(2000, 20)
+    X, y = _counts(20_000, 20)
     before, held = free(), 0
     with gpu.context(index) as context:
         model = ebbtide.Lasso(0.01, device=context).fit(X, y)
@@ -97,7 +97,9 @@ def _freeing(index: int) -> Finding:
     left = before - free()
     passed = held == 0 and max(growth, left) < _NOISE and ebbtide.memory().gpu_contexts == 0
     seen = f"a context took {_mebibytes(before - warm)}, {_LOOP} fits added {_mebibytes(growth)}, "
-    return passed, seen + f"closing left {_mebibytes(left)}" + ("" if passed else "; is another program using the card?")
+    return passed, seen + f"closing left {_mebibytes(left)}" + (
+        "" if passed else "; is another program using the card?"
+    )
 
 
 def _speed(index: int, rows: int) -> Finding:

@@ -1,7 +1,6 @@
 """Arguments as the library's options. Types are checked here, and values there."""
 
 import ctypes
-import json
 import numbers
 import os
 from collections.abc import Collection
@@ -10,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _abi, _calls, _json
+from .. import _abi, _calls
+from ..gpu import Context
 
 Array = NDArray[Any]
 
 _LARGEST = 2**63 - 1  # ctypes would wrap a larger integer in silence
+_DEVICES = {"auto": _abi.DEVICE_AUTO, "cpu": _abi.DEVICE_CPU, "cuda": _abi.DEVICE_CUDA}
 _ZERO = np.zeros(1)
 
 
@@ -31,7 +32,6 @@ def options(
     positive: Any = False,
 ) -> _abi.FitOptions:
     """Least squares, with scikit-learn's meaning of tol."""
-    word("device", device, ("auto", "cpu"))
     result = _abi.FitOptions(
         ctypes.sizeof(_abi.FitOptions),
         alpha=number("alpha", alpha),
@@ -40,9 +40,10 @@ def options(
         power=1.5,
         max_iter=whole("max_iter", max_iter),
         threads=_threads(n_jobs),
-        memory_limit=_bytes(memory_limit),
+        memory_limit=_calls.read_size("memory_limit", memory_limit),
         fit_intercept=boolean("fit_intercept", fit_intercept),
     )
+    _place(result, device)
     if boolean("positive", positive):
         result.borrow("lower", _ZERO)
     return result
@@ -101,13 +102,10 @@ def _threads(n_jobs: Any) -> int:
     return min(count, _LARGEST) if count > 0 else max(1, len(os.sched_getaffinity(0)) + 1 + count)
 
 
-def _bytes(memory_limit: Any) -> int:
-    """0 is no limit."""
-    if memory_limit is None:
-        return 0
-    size = ctypes.c_int64()
-    try:
-        _calls.call("private_size", json.dumps(_json.plain(memory_limit), default=repr).encode(), size)
-    except ValueError as error:
-        raise ValueError(f"memory_limit: {error}") from None
-    return size.value
+def _place(options: _abi.FitOptions, device: Any) -> None:
+    if isinstance(device, Context):
+        options.device, options.context = _abi.DEVICE_CUDA, device
+    elif isinstance(device, str) and device.lower() in _DEVICES:
+        options.device = _DEVICES[device.lower()]
+    else:
+        raise ValueError(f"device is {device!r}; use one of: {', '.join(_DEVICES)}, or a gpu.context(index)")

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from .. import _abi
+from ..gpu import Context
 from . import arguments, native
 from .arguments import Array
 from .matrix import Matrix, as_matrix
@@ -30,7 +31,7 @@ def public(definition: _Named) -> _Named:
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):
     fit_intercept: bool = True
-    device: str = "auto"
+    device: str | Context = "auto"
     n_jobs: int | None = None
     memory_limit: int | str | None = None
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _abi
+from ..gpu import Context
 from . import arguments, categories, convergence, grids, native, targets
 from .arguments import Array
 from .base import public
@@ -188,7 +189,7 @@ def glm_path(
     lower_bounds: ArrayLike | None = None,
     upper_bounds: ArrayLike | None = None,
     max_iter: int = 1000,
-    device: str = "auto",
+    device: str | Context = "auto",
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
 ) -> GLMPath:

@@ -123,9 +123,9 @@ class BaseGLM(Estimator):
         family.configure(options)
         options.standardize = arguments.boolean("standardize", self.standardize)
         targets.require(y, type(self).__name__)
-        matrix, encoding = categories.learn(
-            X, full_rank=not penalized, intercept=self.fit_intercept, limited=options.memory_limit > 0
-        )
+        # Categories are otherwise expanded to a sparse matrix, which a GPU does not take.
+        by_rows = options.memory_limit > 0 or options.device == _abi.DEVICE_CUDA
+        matrix, encoding = categories.learn(X, full_rank=not penalized, intercept=self.fit_intercept, limited=by_rows)
         options.borrow("penalty_factor", categories.per_column("penalty_factor", self.penalty_factor, matrix))
         options.borrow("lower", categories.per_column("lower_bounds", self.lower_bounds, matrix))
         options.borrow("upper", categories.per_column("upper_bounds", self.upper_bounds, matrix))
@@ -194,5 +194,6 @@ def _null_deviance(family: Family, data: native.Data, y: Array, options: _abi.Fi
         offset = None if data.offset is None else arguments.doubles(data.offset[:, present])
         data = replace(data, y=np.searchsorted(present, y).clip(max=len(present) - 1), offset=offset)
     options.fit_intercept, options.tol = True, 1e-10
+    options.device, options.context = _abi.DEVICE_CPU, None
     nothing = as_matrix(csc_matrix((len(y), 1)), limited=False)
     return float(native.fit(replace(data, X=nothing), options).results["deviance"][0])

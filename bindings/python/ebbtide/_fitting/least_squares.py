@@ -60,8 +60,9 @@ class ElasticNet(MultiOutputMixin, LeastSquares):
     Minimizes `|y - Xw|^2 / (2n) + alpha * l1_ratio * |w|_1 + alpha * (1 - l1_ratio) / 2 * |w|^2`.
 
     `n_jobs` bounds the threads; None follows `OMP_NUM_THREADS`, or uses every core. `memory_limit`, in bytes or as
-    text such as "2GB", bounds the scratch memory. `device` is "auto" or "cpu". `precompute`, `copy_X`, `selection`
-    and `random_state` are accepted and change nothing: the solver chooses its own method, and never writes to X.
+    text such as "2GB", bounds the scratch memory. `device` is "cpu", "cuda", a `gpu.context()`, or "auto", which at
+    present means the CPU. `precompute`, `copy_X`, `selection` and `random_state` are accepted and change nothing: the
+    solver chooses its own method, and never writes to X.
 
     A fit sets `coef_`, `intercept_`, `n_iter_`, `dual_gap_` (NaN if alpha is 0) and `kkt_residual_`, and holds no
     other memory.

@@ -38,16 +38,16 @@ class Model:
 
 
 def fit(data: Data, options: _abi.FitOptions, *extras: int) -> Model:
-    return _solve("fit_start", data, (options,), extras)
+    return _solve("fit_start", data, options, (), extras)
 
 
 def path(data: Data, options: _abi.FitOptions, grid: _abi.Grid) -> Model:
-    return _solve("path_start", data, (options, grid), ())
+    return _solve("path_start", data, options, (grid,), ())
 
 
 def cross_validate(data: Data, options: _abi.FitOptions, grid: _abi.Grid) -> tuple[Model, Array, Array]:
     """The best fit, the alphas by l1_ratio, and the scores by l1_ratio, alpha and fold."""
-    model = _solve("cv_start", data, (options, grid), (_abi.CV_ALPHAS, _abi.CV_SCORES))
+    model = _solve("cv_start", data, options, (grid,), (_abi.CV_ALPHAS, _abi.CV_SCORES))
     alphas = model.extras[_abi.CV_ALPHAS].reshape(grid.l1_ratios_len, -1)
     return model, alphas, model.extras[_abi.CV_SCORES].reshape(*alphas.shape, -1)
 
@@ -65,9 +65,11 @@ def deviance(data: Data, options: _abi.FitOptions, coef: Any, intercepts: Any) -
     return result.value
 
 
-def _solve(start: str, data: Data, settings: tuple[Any, ...], extras: tuple[int, ...]) -> Model:
+def _solve(start: str, data: Data, options: _abi.FitOptions, more: tuple[Any, ...], extras: tuple[int, ...]) -> Model:
+    if options.context is not None:
+        options.gpu = options.context._handle()
     with _lent(data) as (problem, _), _calls.handle("model") as model, _calls.handle("job") as job:
-        _calls.call(start, problem, *settings, job)
+        _calls.call(start, problem, options, *more, job)
         _calls.wait(job)
         _calls.call("job_model", job, model)
         results = np.empty(_length(model, _abi.ALPHAS), _RESULT)

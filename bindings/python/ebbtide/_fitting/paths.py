@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..gpu import Context
 from . import arguments, convergence, grids, native, targets
 from .base import public
 from .matrix import as_matrix
@@ -33,7 +34,7 @@ def enet_path(
     random_state: Any = None,
     selection: str = "cyclic",
     do_screening: bool = True,
-    device: str = "auto",
+    device: str | Context = "auto",
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
 ) -> tuple[Any, ...]:

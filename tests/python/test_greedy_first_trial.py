@@ -1,0 +1,85 @@
+"""examples/greedy_first_trial.py on real TensorFlow and the stand-in driver."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from ebbtide.compat import tune
+
+GIB = 1 << 30
+HERE = Path(__file__).parent
+
+# TensorFlow's CPU build is told of a card, so that the script's set_memory_growth has one to be called on.
+PRETENCE = """
+from tensorflow.python import pywrap_tfe
+pywrap_tfe.TF_ListPhysicalDevices = lambda: [b"/physical_device:CPU:0", b"/physical_device:GPU:0"]
+"""
+
+SCRIPT = """
+    import json, os, sys
+    from pathlib import Path
+    import tensorflow as tf
+    import fakegpu, greedy_first_trial
+    from ebbtide import _frameworks
+    from helpers import wait_until
+
+    imported = _frameworks.imported
+    _frameworks.imported = lambda: [*imported(), "pretence"]
+
+    def search(gpu, trials, company):
+        seats = Path(f"seats{gpu}").absolute()
+        seats.mkdir()
+
+        class Watched(greedy_first_trial.Regressor):
+            def setup(self, config):
+                self.gone = sum(not Path("/proc", seat.name).exists() for seat in seats.iterdir())
+                super().setup(config)
+                (card,) = tf.config.list_physical_devices("GPU")
+                assert tf.config.experimental.get_memory_growth(card)
+                fakegpu.allocate(1 << 30)  # in place of TensorFlow's allocator
+                (seats / str(os.getpid())).touch()
+                wait_until(lambda: len(list(seats.iterdir())) >= company, seconds=120)
+
+            def step(self):
+                metrics = super().step() if gpu == 1 else {"loss": float(self.model(self.X)[0, 0])}  # which is quicker
+                return metrics | {"gone": self.gone, "card": os.environ["CUDA_VISIBLE_DEVICES"]}
+
+        results = greedy_first_trial.search(Watched, gpu, trials, iterations=2, directory="runs")
+        assert not results.errors, results.errors[0].__cause__
+        return [[result.metrics[name] for name in ("gone", "card", "training_iteration")] for result in results]
+
+    seen = [search(gpu=1.0, trials=2, company=2), search(gpu=0.25, trials=5, company=4)]
+    Path("seen.json").write_text(json.dumps(seen))
+    assert "ray" not in sys.modules and "libnvidia-ml" not in Path("/proc/self/maps").read_text()
+"""
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the script asks for a core for each trial")
+def test_trials_share_one_card_and_at_a_quarter_a_fifth_waits(fake_gpu, run_script, tmp_path, monkeypatch):
+    machine = fake_gpu(8 * GIB)
+    (tmp_path / "pretence.py").write_text(PRETENCE)
+    monkeypatch.setenv("PYTHONPATH", f"{HERE}:{HERE.parent.parent / 'examples'}", prepend=":")
+    run_script(SCRIPT)
+
+    status = machine.status()
+    shared, (*four, fifth) = json.loads((tmp_path / "seen.json").read_text())
+    began_before_any_ended = [0, status.uuids[0], 2]
+    assert (shared, four) == ([began_before_any_ended] * 2, [began_before_any_ended] * 4)
+    assert fifth[0] >= 1
+    assert (status.peak_bytes, status.bytes) == (4 * GIB, 0)
+
+
+def test_a_trial_sees_a_card_only_if_it_asks_and_there_is_one(fake_gpu, tmp_path, monkeypatch):
+    monkeypatch.setattr("ebbtide._frameworks.imported", list)
+
+    def cards(resources):
+        look = tune.with_resources(lambda config: {"cards": os.environ["CUDA_VISIBLE_DEVICES"]}, resources)
+        return tune.Tuner(look, run_config=tune.RunConfig(storage_path=tmp_path, verbose=0)).fit()[0].metrics["cards"]
+
+    uuids = fake_gpu(GIB, GIB).status().uuids
+    assert (cards({"cpu": 1}), cards({"gpu": 2})) == ("", ",".join(uuids))
+    fake_gpu()
+    with pytest.raises(ValueError, match="GPU"):
+        cards({"gpu": 1})

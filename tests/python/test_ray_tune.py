@@ -6,6 +6,7 @@ import json
 import math
 import os
 import random
+import signal
 import time
 from pathlib import Path
 
@@ -231,9 +232,11 @@ def test_restore_runs_failed_trials_again_only_when_asked(fit, how, steps):
 
 
 KILLED = """
-    import os, sys, time
+    import os, signal, sys, time
     from pathlib import Path
     from ebbtide.compat import tune
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 
     class Model(tune.Trainable):
         def step(self):
@@ -265,11 +268,12 @@ KILLED = """
 """
 
 
-def test_restore_after_a_kill_repeats_only_what_followed_the_last_checkpoint(script, run_script, tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_restore_after_a_kill_repeats_only_what_followed_the_last_checkpoint(script, run_script, tmp_path, how):
     steps, process = tmp_path / "steps", script(KILLED)
     wait_until(lambda: steps.exists() and len(steps.read_text().split()) == 8)
-    process.kill()
-    process.wait()
+    process.send_signal(how)
+    assert ("[[1, 2, 3, 4], [1, 2, 3]] False" in process.communicate()[0]) == (how == signal.SIGINT)
     assert "[[1, 2, 3, 4], [1, 2, 3, 4], [1]] False" in run_script(KILLED)
     assert steps.read_text() == "0.0 0.1 0.2 0.3 1.0 1.1 1.2 1.3 1.2 1.3 2.0 ".replace(" ", "\n")
 
@@ -342,6 +346,7 @@ def test_distributions_match_rays():
         (lambda: HyperBandScheduler(reduction_factor=2.5), "cannot honour reduction_factor"),
         (lambda: tune.with_resources(saving, {"tpu": 1}), "only cpu and gpu"),
         (lambda: tune.with_resources(saving, lambda config: {}), "all trials get the same"),
+        (lambda: tune.randint(3, 3), "not included"),
         (lambda: tune.Tuner("PPO"), "cannot honour trainable"),
         (lambda: tune.Tuner(lambda config, data: 0), "one argument"),
         (lambda: tune.Tuner(saving, tune_config=tune.TuneConfig(scheduler=ASHAScheduler())), "needs a metric"),

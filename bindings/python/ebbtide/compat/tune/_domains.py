@@ -89,6 +89,12 @@ def _is_label(value: Any) -> bool:
     return type(value) in (bool, int, float) and -(2**53) < value < 2**53
 
 
+def _last(lower: int, upper: int) -> int:
+    if upper <= lower:
+        raise ValueError(f"upper is {upper}, which is not included, so it must be above lower, which is {lower}")
+    return upper - 1
+
+
 def uniform(lower: float, upper: float) -> Domain:
     """A real number between the bounds."""
     return Number(HyperParameters.Float, lower, upper)
@@ -111,7 +117,7 @@ def qloguniform(lower: float, upper: float, q: float, base: object = None) -> Do
 
 def randint(lower: int, upper: int) -> Domain:
     """A whole number from `lower` up to, but not including, `upper`."""
-    return Number(HyperParameters.Int, lower, upper - 1)
+    return Number(HyperParameters.Int, lower, _last(lower, upper))
 
 
 def qrandint(lower: int, upper: int, q: int = 1) -> Domain:
@@ -121,7 +127,7 @@ def qrandint(lower: int, upper: int, q: int = 1) -> Domain:
 
 def lograndint(lower: int, upper: int, base: object = None) -> Domain:
     """`loguniform`, rounded down."""
-    return Number(HyperParameters.Int, lower, upper - 1, sampling="log")
+    return Number(HyperParameters.Int, lower, _last(lower, upper), sampling="log")
 
 
 def qlograndint(lower: int, upper: int, q: int, base: object = None) -> Domain:

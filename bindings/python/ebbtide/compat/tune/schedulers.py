@@ -28,6 +28,8 @@ class _Halving(FIFOScheduler):
         _check_mode(mode)
         if not (factor >= 2 and float(factor).is_integer()):
             refuse("reduction_factor", factor, "it must be a whole number, at least 2")
+        if not (max_t >= 1 and float(max_t).is_integer()):
+            refuse("max_t", max_t, "it must be a whole number, at least 1")
         if time_attr != "training_iteration" and max_t > _MOST_UNITS:
             refuse("max_t", max_t, f"count {time_attr} in larger units, so that max_t is at most {_MOST_UNITS}")
         self._time_attr, self.metric, self.mode, self._stop_last_trials = time_attr, metric, mode, stop_last_trials
@@ -51,8 +53,8 @@ class AsyncHyperBandScheduler(_Halving):
         super().__init__(time_attr, metric, mode, max_t, reduction_factor, stop_last_trials)
         if brackets != 1:
             refuse("brackets", brackets, "ASHA has one; HyperBandScheduler has several")
-        if not 1 <= grace_period <= max_t:
-            raise ValueError(f"grace_period is {grace_period!r}; it must be from 1 to max_t, which is {max_t!r}")
+        if not (1 <= grace_period <= max_t and float(grace_period).is_integer()):
+            raise ValueError(f"grace_period is {grace_period!r}; it must be a whole number from 1 to max_t, {max_t}")
         self._grace_period = grace_period
 
     def _options(self) -> dict[str, Any]:

@@ -106,7 +106,7 @@ ebb_status ebb_gpu_environment(char *dst, size_t capacity, size_t *needed, ebb_e
 typedef struct ebb_gpu { uint64_t id; } ebb_gpu;
 
 /* Opens a context, which the caller frees, on one of those devices. memory caps
- * its buffers in bytes, unless it is 0. */
+ * its buffers in bytes; 0 means the variable EBBTIDE_GPU_MEMORY, or no cap. */
 ebb_status ebb_gpu_open(int64_t index, int64_t memory, ebb_gpu *gpu, ebb_error **error);
 
 /* The same, as a job that the caller frees. ebb_job_gpu waits for it, and hands its context over, once. */

@@ -10,7 +10,10 @@ import (
 	"ebbtide/core/internal/card"
 	"ebbtide/internal/helper"
 	"ebbtide/internal/invalid"
+	"ebbtide/internal/units"
 )
+
+const capVariable = "EBBTIDE_GPU_MEMORY"
 
 var (
 	// ErrUnavailable says that there is no driver, or that it shows no device.
@@ -25,7 +28,8 @@ var (
 type Options struct {
 	// Index is a place in what Devices lists.
 	Index int
-	// Memory caps the buffers in bytes, unless it is zero. What the driver takes for the context itself comes on top.
+	// Memory caps the buffers in bytes; zero means EBBTIDE_GPU_MEMORY, or no cap.
+	// What the driver takes for the context itself comes on top.
 	Memory int64
 	// Env is the helpers' environment, or nil for this process's.
 	Env []string
@@ -43,6 +47,12 @@ func Open(ctx context.Context, opt Options) (*Context, error) {
 	if opt.Index < 0 || opt.Memory < 0 {
 		return nil, invalid.Errorf("the GPU's index is %d and its memory %d; neither can be negative", opt.Index, opt.Memory)
 	}
+	limit := units.Size(opt.Memory)
+	if text := helper.Getenv(opt.Env, capVariable); limit == 0 && text != "" {
+		if err := limit.UnmarshalJSON([]byte(text)); err != nil {
+			return nil, fmt.Errorf("%s: %w", capVariable, err)
+		}
+	}
 	path, err := helper.Search{Path: opt.Helper, Beside: opt.Beside, Env: opt.Env}.Find("ebbtide-gpu")
 	if err != nil {
 		return nil, err
@@ -57,7 +67,7 @@ func Open(ctx context.Context, opt Options) (*Context, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	opened, err := card.Open(ctx, path, env, ordinal, int(opt.Memory))
+	opened, err := card.Open(ctx, path, env, ordinal, int(limit))
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		err = fmt.Errorf("opening GPU %d: %w", opt.Index, err)
 	}

@@ -57,10 +57,9 @@ func Release() error {
 
 // settings are all that decides which card a context is on, and how it behaves.
 func (o Options) settings() string {
-	env := slices.DeleteFunc(slices.Clone(o.environment()), func(entry string) bool {
-		return !strings.HasPrefix(entry, "CUDA_") && !strings.HasPrefix(entry, "LD_")
+	o.Env = slices.DeleteFunc(slices.Clone(o.environment()), func(entry string) bool {
+		return !strings.HasPrefix(entry, "CUDA_") && !strings.HasPrefix(entry, "LD_") && !strings.HasPrefix(entry, "EBBTIDE_")
 	})
-	o.Env = env
 	return fmt.Sprint(o)
 }
 

@@ -75,6 +75,13 @@ def test_a_cap_too_small_for_anything_is_a_memory_error():
         fit(context)
 
 
+def test_a_variable_caps_the_kept_context_as_soon_as_it_is_set(monkeypatch):
+    fit("cuda")
+    monkeypatch.setenv("EBBTIDE_GPU_MEMORY", "2 KiB")
+    with pytest.raises(MemoryError, match=r"cap is 2\.0 KiB"):
+        fit("cuda")
+
+
 def test_with_no_driver_there_are_no_devices_and_cuda_says_so(monkeypatch):
     monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
     if ctypes.util.find_library("cuda"):

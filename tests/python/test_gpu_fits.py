@@ -31,6 +31,7 @@ def test_the_golden_fits_match_in_both_thread_orders(order, layout, monkeypatch)
 
 def test_the_lasso_loop_holds_nothing_between_fits_or_afterwards(card):
     random, process, seen = np.random.default_rng(0), psutil.Process(), []
+    children = len(process.children())
     for _ in range(700):
         X = random.uniform(-100, 100, (40, 20))
         coef = random.standard_normal(20) * (random.random(20) < 0.5)
@@ -39,7 +40,8 @@ def test_the_lasso_loop_holds_nothing_between_fits_or_afterwards(card):
             memory = ebbtide.memory()
             assert (memory.gpu_bytes, memory.live_bytes, memory.live_handles) == (0, 0, 0)
         assert REAL or card.status().buffers == 0
-        seen.append((process.num_fds(), len(process.children()), memory.gpu_contexts))
+        seen.append((process.num_fds(), memory.gpu_contexts))
+    assert len(process.children()) <= children + 1
     assert (np.max(seen, axis=0) == np.max(seen[:10], axis=0)).all()
     # A machine that stalls for 2 seconds may see the kept context end now and then.
     assert REAL or (card.status().contexts_made < 10 and card.status().allocations >= 1400)

@@ -101,7 +101,8 @@ def devices() -> list[Device]:
 def context(index: int = 0, memory: int | str | None = None) -> Context:
     """Opens a context on one of `devices()`, for `device=` in a fit. It is a context manager.
 
-    `memory`, in bytes or as text such as "2GB", caps its buffers; larger data then goes in blocks.
+    `memory`, in bytes or as text such as "2GB", caps its buffers; larger data then goes in blocks. The default
+    is the variable `EBBTIDE_GPU_MEMORY`, or no cap.
     """
     if isinstance(index, bool) or not hasattr(index, "__index__") or ctypes.c_int32(index).value != index:
         raise ValueError(f"index is {index!r}; it must be a place in gpu.devices()")

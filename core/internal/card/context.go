@@ -107,7 +107,7 @@ func (c *Context) exchange(ctx context.Context, commands ...gpuwire.Command) (in
 	case err == nil && reply.Status == gpuwire.OutOfMemory:
 		return 0, fmt.Errorf("%w: %s", hostmem.ErrOutOfMemory, reply.Message)
 	case err == nil:
-		c.failure = errors.Join(fmt.Errorf("%w: %s", ErrFailed, reply.Message), c.process.stop(grace))
+		c.failure = errors.Join(fmt.Errorf("%w, which ends its context: %s", ErrFailed, reply.Message), c.process.stop(grace))
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.failure = fmt.Errorf("%w: its context was ended, as the driver did not answer when a fit was cancelled; open another", ErrFailed)
 		return 0, errors.Join(ctx.Err(), c.process.stop(0))

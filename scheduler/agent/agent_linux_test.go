@@ -47,6 +47,7 @@ func TestMain(m *testing.M) {
 }
 
 // beTrial takes its size in MiB, and reports how many trials were running by then.
+// With a "+" after its size, it stays until another has come and gone.
 func beTrial(meeting string, sizes []string) {
 	channel := os.NewFile(wire.ControlFD, "channel")
 	decoder := json.NewDecoder(channel)
@@ -56,22 +57,29 @@ func beTrial(meeting string, sizes []string) {
 	_ = decoder.Decode(&reply)
 	_ = os.WriteFile(filepath.Join(meeting, strconv.Itoa(os.Getpid())), nil, 0o600)
 
-	size, _ := strconv.Atoi(sizes[reply.Value])
+	digits, stays := strings.CutSuffix(sizes[reply.Value], "+")
+	size, _ := strconv.Atoi(digits)
 	hoard := make([]byte, size*mebibyte)
 	for at := 0; at < len(hoard); at += 4096 {
 		hoard[at] = 1
 	}
 	time.Sleep(700 * time.Millisecond)
+	running, gone := attendance(meeting)
+	for ; stays && gone == 0; running, gone = attendance(meeting) {
+		time.Sleep(10 * time.Millisecond)
+	}
 	runtime.KeepAlive(hoard)
+	_, _ = fmt.Fprintf(channel, `{"report": %d}`+"\n", running)
+}
 
+func attendance(meeting string) (running, gone int) {
 	entries, _ := os.ReadDir(meeting)
-	running := 0
 	for _, entry := range entries {
 		if _, err := os.Stat("/proc/" + entry.Name()); err == nil {
 			running++
 		}
 	}
-	_, _ = fmt.Fprintf(channel, `{"report": %d}`+"\n", running)
+	return running, len(entries) - running
 }
 
 // run returns how each attempt ended, as "number state company".
@@ -97,7 +105,7 @@ func run(t *testing.T, workers int, sizes ...string) (ends string) {
 }
 
 func TestTheBiggestTrialIsEndedToSaveTheMachineAndRunsAgainAlone(t *testing.T) {
-	ends := run(t, 2, "90", "330", "1")
+	ends := run(t, 2, "90+", "330", "1")
 	if want := "1 interrupted []\n0 completed [1]\n1 completed [1]\n2 completed [1]\n"; ends != want {
 		t.Errorf("got\n%swant\n%s", ends, want)
 	}

@@ -68,8 +68,10 @@ func settingsFor(l *lease.Lease, env []string) (s gpuSettings) {
 	if older := "XLA_PYTHON_CLIENT_MEM_FRACTION"; !setsAny(env, older, "XLA_CLIENT_MEM_FRACTION") {
 		s.Env = append(s.Env, older+"="+strconv.FormatFloat(s.Fraction, 'f', -1, 64))
 	}
-	if name := "CUPY_GPU_MEMORY_LIMIT"; !setsAny(env, name) {
-		s.Env = append(s.Env, name+"="+strconv.FormatInt(s.Cap, 10))
+	for _, name := range []string{"CUPY_GPU_MEMORY_LIMIT", "EBBTIDE_GPU_MEMORY"} {
+		if !setsAny(env, name) {
+			s.Env = append(s.Env, name+"="+strconv.FormatInt(s.Cap, 10))
+		}
 	}
 	return s
 }

@@ -14,7 +14,7 @@ from helpers import each, wait_until
 
 GIB = 1 << 30
 GROWTH = ("TF_FORCE_GPU_ALLOW_GROWTH", "XLA_PYTHON_CLIENT_PREALLOCATE")
-CAPS = ("XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION", "CUPY_GPU_MEMORY_LIMIT")
+CAPS = ("XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION", "CUPY_GPU_MEMORY_LIMIT", "EBBTIDE_GPU_MEMORY")
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +62,7 @@ def test_a_share_sets_the_card_and_caps_that_leave_room_for_the_context(fake_gpu
     machine = fake_gpu(8 * GIB)
     seen = in_trial(environment, gpu_memory="2GiB")
     assert [seen["CUDA_VISIBLE_DEVICES"]] == machine.status().uuids
-    assert [seen.get(name) for name in CAPS] == ["0.1875", None, str(3 * GIB // 2)]
+    assert [seen.get(name) for name in CAPS] == ["0.1875", None, str(3 * GIB // 2), str(3 * GIB // 2)]
 
 
 def test_the_users_own_settings_stand(fake_gpu, in_trial, monkeypatch):

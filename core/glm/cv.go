@@ -94,6 +94,7 @@ func (v *validation) choose() (Choice, error) {
 		return Choice{}, err
 	}
 	best, model := v.best(), &v.newModels(1, v.chosen.Classes(), v.source.Cols)[0]
+	f.solver.Tol /= 100 // the one fit that is kept costs next to nothing beside the folds'
 	if err := f.begin(0); err != nil {
 		return Choice{}, err
 	}
@@ -107,15 +108,15 @@ func (v *validation) scoreFolds() error {
 	if v.MemoryLimit > 0 || !v.source.Shareable() {
 		outer, inner = v.pool.Share(v.pool.Workers()), v.pool
 	}
-	return outer.Try(v.count(), func(k int) error {
-		if err := v.scoreFold(inner, k); err != nil {
+	return outer.Rotate(v.count(), func(k int, pause func()) error {
+		if err := v.scoreFold(inner, k, pause); err != nil {
 			return fmt.Errorf("in fold %d: %w", k, err)
 		}
 		return nil
 	})
 }
 
-func (v *validation) scoreFold(pool parallel.Pool, k int) error {
+func (v *validation) scoreFold(pool parallel.Pool, k int, pause func()) error {
 	scratch := v.scratch.Child()
 	defer scratch.Free()
 	rows := v.fold(scratch, v.Validation, k)
@@ -138,6 +139,9 @@ func (v *validation) scoreFold(pool parallel.Pool, k int) error {
 	classes := v.chosen.Classes()
 	model := &Model{Coef: arena.Make[float64](scratch, classes*v.source.Cols), Intercepts: arena.Make[float64](scratch, classes)}
 	for at, alpha := range v.alphas {
+		if at%4 == 3 {
+			pause()
+		}
 		if at%v.Grid.count() == 0 {
 			if err := f.beginAt(0, nil, nil); err != nil {
 				return err

@@ -11,7 +11,7 @@ import (
 
 const (
 	leastPartRows = 64   // keeps the parts' sums far smaller than the data
-	chunkValues   = 3072 // are read twice while they are in the L1 cache
+	chunkValues   = 8192 // are read twice while they are in cache
 )
 
 // rowMajor cuts the rows into parts, each with sums of its own per column.

@@ -44,7 +44,7 @@ func entropy(y float64) float64 { return -xLogX(y) - xLogX(1-y) }
 type logit struct{ proportion }
 
 func (logit) Link(mean float64) (float64, error) { return math.Log(mean) - math.Log1p(-mean), nil }
-func (logit) Mean(eta float64) float64           { return 1 / (1 + math.Exp(-eta)) }
+func (logit) Mean(eta float64) float64           { return 1 / (1 + exp(-eta)) }
 
 func (logit) Terms(y, eta float64) (loss, score, curvature float64) {
 	// Mirrored so that eta is not positive, and the smaller probability keeps its digits.
@@ -52,7 +52,7 @@ func (logit) Terms(y, eta float64) (loss, score, curvature float64) {
 	if eta > 0 {
 		sign, y, eta = -1, 1-y, -eta
 	}
-	odds := math.Exp(eta)
+	odds := exp(eta)
 	rest := 1 / (1 + odds)
 	return math.Log1p(odds) - y*eta - entropy(y), sign * (y - odds*rest), odds * rest * rest
 }

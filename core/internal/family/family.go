@@ -114,10 +114,18 @@ func logGamma(x float64) float64 {
 	return value
 }
 
+// smallXLogX spares most counts their logarithm.
+var smallXLogX = func() (table [256]float64) {
+	for i := 1; i < len(table); i++ {
+		table[i] = float64(i) * math.Log(float64(i))
+	}
+	return table
+}()
+
 // xLogX is zero at zero.
 func xLogX(x float64) float64 {
-	if x == 0 || x == 1 {
-		return 0
+	if whole := uint8(int(x)); float64(whole) == x {
+		return smallXLogX[whole]
 	}
 	return x * math.Log(x)
 }

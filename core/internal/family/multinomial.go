@@ -58,7 +58,7 @@ func (m Multinomial) Respond(r Rows) (loss, scoreSquares float64) {
 		}
 		var others float64 // kept apart from the likeliest's 1, which would round them away
 		for k := range int(m) {
-			odds := math.Exp(r.Values[k*r.Stride+i] - top)
+			odds := exp(r.Values[k*r.Stride+i] - top)
 			if r.Cross[k*r.Stride+i] = odds; k != likeliest {
 				others += odds
 			}
@@ -85,7 +85,7 @@ func (m Multinomial) Respond(r Rows) (loss, scoreSquares float64) {
 func logSumExp(eta []float64) (top, excess float64) {
 	top = slices.Max(eta)
 	for _, value := range eta {
-		excess += math.Exp(value - top)
+		excess += exp(value - top)
 	}
 	return top, math.Log(excess)
 }
@@ -94,7 +94,7 @@ func logSumExp(eta []float64) (top, excess float64) {
 func (Multinomial) Means(eta []float64) {
 	top, excess := logSumExp(eta)
 	for k, value := range eta {
-		eta[k] = math.Exp(value - top - excess)
+		eta[k] = exp(value - top - excess)
 	}
 }
 

@@ -17,7 +17,7 @@ type negativeBinomial struct {
 }
 
 func (n negativeBinomial) Terms(y, eta float64) (loss, score, curvature float64) {
-	mean := math.Exp(eta)
+	mean := exp(eta)
 	spread := mean + n.theta
 	change := math.Log1p((y - mean) / spread)
 	if y+n.theta < spread/2 {
@@ -28,18 +28,18 @@ func (n negativeBinomial) Terms(y, eta float64) (loss, score, curvature float64)
 }
 
 func (n negativeBinomial) Information(eta float64) float64 {
-	return 1 / (math.Exp(-eta) + 1/n.theta)
+	return 1 / (exp(-eta) + 1/n.theta)
 }
 
 func (n negativeBinomial) LogDensity(y, eta, _ float64) float64 {
-	mean := math.Exp(eta)
+	mean := exp(eta)
 	return logGamma(y+n.theta) - logGamma(n.theta) - logGamma(y+1) +
 		y*(eta-math.Log(mean+n.theta)) - n.theta*math.Log1p(mean/n.theta)
 }
 
 // ThetaScore is the slope in theta of one row's negative binomial log-likelihood.
 func ThetaScore(y, eta, theta float64) float64 {
-	mean := math.Exp(eta)
+	mean := exp(eta)
 	var digammas float64
 	if y < 32 && y == math.Floor(y) {
 		for k := 0.0; k < y; k++ {

@@ -65,7 +65,7 @@ func (t tweedie) Mean(eta float64) float64 {
 func (t tweedie) unlink(eta float64) (mean, slope, bend float64) {
 	switch t.link {
 	case Log:
-		mean = math.Exp(eta)
+		mean = exp(eta)
 		return mean, mean, mean
 	case Inverse:
 		mean = 1 / eta
@@ -89,7 +89,7 @@ func raised(x, power float64) float64 {
 	case 2:
 		return x * x
 	default:
-		return math.Exp(power * math.Log(x))
+		return exp(power * math.Log(x))
 	}
 }
 

@@ -48,18 +48,20 @@ func (p Pool) For(n int, task func(worker, index int)) error {
 		return p.Err()
 	}
 	var next atomic.Int64
-	var group errgroup.Group
-	for worker := range min(p.workers, n) {
-		group.Go(func() error {
-			return guard.Do(func() error {
-				for index := int(next.Add(1)) - 1; index < n && p.Err() == nil; index = int(next.Add(1)) - 1 {
-					task(worker, index)
-				}
-				return p.Err()
-			})
+	work := func(worker int) error {
+		return guard.Do(func() error {
+			for index := int(next.Add(1)) - 1; index < n && p.Err() == nil; index = int(next.Add(1)) - 1 {
+				task(worker, index)
+			}
+			return p.Err()
 		})
 	}
-	return group.Wait()
+	var group errgroup.Group
+	for worker := 1; worker < min(p.workers, n); worker++ {
+		group.Go(func() error { return work(worker) })
+	}
+	// This thread is awake and its cache is warm, so it works too.
+	return cmp.Or(work(0), group.Wait())
 }
 
 // MostParts bounds the parts of a sum.

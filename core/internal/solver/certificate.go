@@ -35,30 +35,35 @@ func (s *Solver) hasGap() bool { return s.Quadratic && !s.penalties.none() && !s
 // certify renews the certificate from the gradient.
 func (s *Solver) certify() error {
 	c := certificate{gap: math.NaN()}
-	var intercepts float64
+	var intercepts, breaches float64
 	shrink := 1.0 // of the residual, to make it feasible in the dual
 	for class := range s.Classes {
 		point, gradient := s.point[class*s.Width():][:s.Width()], s.gradient[class*s.Width():][:s.Width()]
 		for j, scale := range s.Scale[:s.Cols] {
-			p, b, g := s.penalties.at(j), point[j], s.centred(gradient, j)
-			if b == 0 && math.Abs(g) <= p.l1 {
+			b, g := point[j], s.centred(gradient, j)
+			if b == 0 && s.penalties.holds(j, g) {
 				continue
 			}
-			if violation := p.violation(b, g); violation != 0 {
-				c.violation, c.raw = max(c.violation, violation), max(c.raw, violation/scale)
-				c.step = max(c.step, math.Abs(p.proximal(b+g, 1)-b)*scale)
+			p := s.penalties.at(j)
+			violation := p.violation(b, g)
+			if breaches += violation; violation > c.raw*scale {
+				c.raw = violation / scale
+			}
+			if violation*scale > c.step { // no move is longer than its violation
+				c.step = larger(c.step, math.Abs(p.proximal(b+g, 1)-b)*scale)
 			}
 			if pull := p.pull(b, g-p.l2*b); shrink*pull > p.l1 {
 				shrink = p.l1 / pull
 			}
-			c.size, c.norm, c.penalty = max(c.size, math.Abs(b)*scale), c.norm+math.Abs(b), c.penalty+p.value(b)
+			c.violation, c.size = larger(c.violation, violation), larger(c.size, math.Abs(b)*scale)
+			c.norm, c.penalty = c.norm+math.Abs(b), c.penalty+p.value(b)
 		}
 		// The intercept cannot be placed more finely than its own last digit.
 		intercept := math.Abs(point[s.Cols])
 		breach := math.Abs(gradient[s.Cols]) - epsilon*intercept*s.totals.Curvature
 		c.violation, c.raw, intercepts = max(c.violation, breach), max(c.raw, breach), intercepts+intercept
 	}
-	if math.IsNaN(c.violation + s.totals.Loss) {
+	if math.IsNaN(breaches + c.violation + s.totals.Loss) {
 		return errOverflow
 	}
 	if s.Quadratic {
@@ -80,7 +85,11 @@ func (s *Solver) dualityGap(shrink float64) float64 {
 	offCentre := s.gradient[s.Cols] * s.gradient[s.Cols] / 2
 	gap := offCentre + (1-shrink)*(1-shrink)*max(0, s.totals.Loss-offCentre)
 	for j, b := range s.point[:s.Cols] {
-		p, dual := s.penalties.at(j), shrink*s.centred(s.gradient, j)
+		dual := shrink * s.centred(s.gradient, j)
+		if b == 0 && s.penalties.holds(j, dual) {
+			continue
+		}
+		p := s.penalties.at(j)
 		best := p.clamp(0) // what maximizes dual*b less the penalty
 		switch {
 		case math.Abs(dual) <= p.l1*(1+4*epsilon):
@@ -124,6 +133,14 @@ func (s *Solver) allowance() allowance {
 func (s *Solver) judge() {
 	c, a := &s.certificate, s.allowance()
 	c.miss = max(ratio(c.violation, a.violation), ratio(c.raw, a.raw), ratio(c.gap, a.gap), ratio(c.step, a.step*c.size))
+}
+
+// larger is max without its care for NaN and the sign of zero, which is slow.
+func larger(a, b float64) float64 {
+	if b > a {
+		return b
+	}
+	return a
 }
 
 // ratio is zero for a measure that does not apply.

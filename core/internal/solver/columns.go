@@ -19,7 +19,7 @@ type columnCurvature struct {
 	// The rows' Hessians, over height, as in family.Rows. They are nil for least squares.
 	weights, cross []float32
 	height         float64
-	unit           float64 // of d, to keep it in float32's range
+	unit, perUnit  float64 // of d, to keep it in float32's range
 
 	applied, trial             []float32
 	combined, weighted         []float32 // scratch of try and of fillGram
@@ -141,6 +141,7 @@ func (c *columnCurvature) describe(starts []int, own, coupling []float64) {
 	c.starts, c.described, c.class, c.pendingDelta = starts, len(own), 0, 0
 	c.classWeights, c.classApplied = c.of(c.weights, 0), c.of(c.applied, 0)
 	c.unit = max(s.certificate.violation/c.height, 1e-300)
+	c.perUnit = 1 / c.unit
 }
 
 func (c *columnCurvature) columnsATask() int { return max(1, (1<<18)/c.cost()) }
@@ -186,7 +187,7 @@ func (c *columnCurvature) move(k int, delta float64) {
 	if c.pendingDelta != 0 {
 		c.pending.Axpy(c.classWeights, c.classApplied, c.pendingDelta)
 	}
-	if c.pending, c.pendingDelta = c.columns[k], float32(delta/c.unit); c.moved != nil {
+	if c.pending, c.pendingDelta = c.columns[k], float32(delta*c.perUnit); c.moved != nil {
 		c.pending.Axpy(nil, c.moved, c.pendingDelta)
 	}
 }

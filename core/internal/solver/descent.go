@@ -56,7 +56,11 @@ func (s *Solver) owesARound(p *progress) bool {
 
 func (s *Solver) round(p *progress) error {
 	before := s.certificate
+	known := len(s.set.Columns[0])
 	complete := s.set.grow(s, s.trend.near(), s.trend.warm())
+	if s.Sparse && s.models.resident != nil {
+		s.set.groupByLength(known, s.models.resident)
+	}
 	model, budget, err := s.models.prepare()
 	if err != nil {
 		return err
@@ -114,7 +118,7 @@ func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 	if p.fellShort {
 		goal.violation = min(goal.violation, c.violation/c.miss/2)
 	} else if s.trend.warm() {
-		goal.violation = min(goal.violation, c.violation/50) // a path's neighbours differ by more than their errors
+		goal.violation = min(goal.violation, c.violation/32) // a path's neighbours differ by more than their errors
 	}
 	switch {
 	case !s.Quadratic && !s.models.onGram && !p.careful:

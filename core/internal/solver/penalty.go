@@ -56,8 +56,10 @@ func (p penalty) violation(b, gradient float64) float64 {
 
 // proximal minimizes curvature/2*b^2 - target*b plus the penalty. Its zeros are exact.
 func (p penalty) proximal(target, curvature float64) float64 {
-	if excess := math.Abs(target) - p.l1; excess > 0 {
-		return p.clamp(math.Copysign(excess, target) / (curvature + p.l2))
+	// The division need not wait for target.
+	excess, inverse := math.Abs(target)-p.l1, 1/(curvature+p.l2)
+	if excess > 0 {
+		return p.clamp(math.Copysign(excess, target) * inverse)
 	}
 	return p.clamp(0)
 }
@@ -128,6 +130,11 @@ func (p *penalties) clamp(j int, b float64) float64 {
 	return penalty{lower: p.lower[j], upper: p.upper[j]}.clamp(b)
 }
 
+// holds says, quickly, that column j's L1 term keeps it at zero against a gradient.
+func (p *penalties) holds(j int, gradient float64) bool {
+	return math.Abs(gradient) <= p.l1*p.l1Weight[j]
+}
+
 func (p *penalties) at(j int) penalty {
 	const largest = 1e300 // pins a coefficient at zero as well as infinity would, and makes no NaN
 	at := penalty{p.l1 * p.l1Weight[j], p.l2 * p.l2Weight[j], p.lower[j], p.upper[j]}
@@ -143,6 +150,9 @@ func (p *penalties) at(j int) penalty {
 
 // unscale gives a coefficient in the caller's units. One at a bound is exactly that bound.
 func (p *penalties) unscale(j int, b float64) float64 {
+	if p.config.Lower == nil && p.config.Upper == nil {
+		return b * p.scale[j]
+	}
 	switch bounds := p.bounds(j); {
 	case b == 0 || b > p.lower[j] && b < p.upper[j]:
 		return bounds.clamp(b * p.scale[j])

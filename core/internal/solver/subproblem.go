@@ -160,10 +160,16 @@ type survey struct {
 	visits                      int
 }
 
+// A move over columns overshoots by this factor, which saves a tenth of the sweeps.
+const overRelaxation = 1.2
+
 // sweep updates each coordinate in turn, or only those that are not at rest.
 func (s *subproblem) sweep(everything bool) (seen survey) {
 	checkEvery := max(1, (1<<22)/s.model.cost())
-	untilCheck := checkEvery
+	untilCheck, ease := checkEvery, 1.0
+	if !s.solver.models.onGram {
+		ease = 1 / overRelaxation
+	}
 	for class, first := range s.starts[:len(s.starts)-1] {
 		s.model.enter(class)
 		// The intercept's moves are put off: only what they do to this pull is tracked.
@@ -178,7 +184,7 @@ func (s *subproblem) sweep(everything bool) (seen survey) {
 					return seen
 				}
 			}
-			diagonal := s.diagonal[k]
+			diagonal := s.diagonal[k] * ease
 			next := p.proximal(diagonal*old+s.slope[k]-s.model.product(k)-s.centre[k]*pull, diagonal)
 			if next != old {
 				s.at[k] = next
@@ -197,15 +203,7 @@ func (s *subproblem) sweep(everything bool) (seen survey) {
 }
 
 func (v *survey) note(moved, value, curvature, scale float64) {
-	if moved*curvature > v.violation {
-		v.violation = moved * curvature
-	}
-	if moved*scale > v.step {
-		v.step = moved * scale
-	}
-	if value*scale > v.size {
-		v.size = value * scale
-	}
+	v.violation, v.step, v.size = larger(v.violation, moved*curvature), larger(v.step, moved*scale), larger(v.size, value*scale)
 	v.norm, v.visits = v.norm+value, v.visits+1
 }
 

@@ -90,8 +90,12 @@ func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urg
 				s.support++
 				continue
 			}
+			g := solver.centred(gradient, j)
+			if solver.penalties.holds(j, g/near) {
+				continue
+			}
 			p := solver.penalties.at(j)
-			if pull := p.pull(0, solver.centred(gradient, j)); pull > near*p.l1 {
+			if pull := p.pull(0, g); pull > near*p.l1 {
 				candidates, urgency = append(candidates, class*width+j), append(urgency, pull-p.l1)
 				drawn = drawn || pull > p.l1 && !s.member[class*width+j]
 			}
@@ -101,6 +105,30 @@ func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urg
 		return nil, nil
 	}
 	return candidates, urgency
+}
+
+// groupByLength reorders the first class's columns from known on. A sweep is far
+// quicker when the processor can foresee how long each sparse column is.
+func (s *workingSet) groupByLength(known int, data loss.Resident) {
+	const groups = 32
+	added := s.Columns[0][known:]
+	group := func(columns []int) int {
+		length, _ := data.CopyCost(columns[:1])
+		return min(groups-1, (length+3)/4)
+	}
+	var next [groups + 1]int
+	for k := range added {
+		next[group(added[k:])+1]++
+	}
+	for g := range groups {
+		next[g+1] += next[g]
+	}
+	unsorted := append(s.candidates[:0], added...)
+	for k, j := range unsorted {
+		g := group(unsorted[k:])
+		added[next[g]] = j
+		next[g]++
+	}
 }
 
 // threshold returns a value that about count of the values reach.

@@ -76,3 +76,17 @@ func TestSizesBeyondMemoryAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestChildrenShareALimitAndEndWithTheirParent(t *testing.T) {
+	parent := NewLimited(3 << 20)
+	child := parent.Child()
+	Make[bool](child.Child(), 2<<20)
+	if err := guard.Do(func() error { Make[bool](parent, 2<<20); return nil }); !errors.Is(err, hostmem.ErrOutOfMemory) {
+		t.Errorf("a second 2 MiB under a limit of 3 gave %v", err)
+	}
+	child.Free()
+	Make[bool](child, 2<<20)
+	if parent.Free(); Live() != 0 || parent.Room() != 3<<20 {
+		t.Errorf("live %d and room %d after Free", Live(), parent.Room())
+	}
+}

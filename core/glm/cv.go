@@ -138,7 +138,7 @@ func (v *validation) scoreFold(pool parallel.Pool, k int, pause func()) error {
 	}
 	classes := v.chosen.Classes()
 	model := &Model{Coef: arena.Make[float64](scratch, classes*v.source.Cols), Intercepts: arena.Make[float64](scratch, classes)}
-	for at, alpha := range v.alphas {
+	for at := range v.alphas {
 		if at%4 == 3 {
 			pause()
 		}
@@ -147,7 +147,8 @@ func (v *validation) scoreFold(pool parallel.Pool, k int, pause func()) error {
 				return err
 			}
 		}
-		if err := f.solve(alpha, v.L1Ratios[at/v.Grid.count()], model); err != nil {
+		ratio := at / v.Grid.count()
+		if err := f.solveFirst(v.alphas[at:(ratio+1)*v.Grid.count()], v.L1Ratios[ratio], model); err != nil {
 			return err
 		}
 		if !model.Converged {

@@ -64,6 +64,14 @@ func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
 	return err
 }
 
+// solveFirst is solve for the first of the alphas that a path has left.
+func (f *fitter) solveFirst(alphas []float64, l1Ratio float64, dst *Model) error {
+	if err := f.solver.Foresee(alphas, l1Ratio); err != nil {
+		return err
+	}
+	return f.solve(alphas[0], l1Ratio, dst)
+}
+
 // separable looks for a direction in which the likelihood rises for ever. The
 // point itself is one if it classifies every row rightly. If only some rows can
 // be divided from the rest, it is the last Newton step.

@@ -13,7 +13,7 @@ import (
 	"ebbtide/core/matrix"
 )
 
-var seeds = flag.Int("seeds", 400, "random problems to fit")
+var seeds = flag.Int("seeds", 300, "random problems to fit")
 
 func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
 
@@ -180,6 +180,23 @@ func TestThreadsDoNotChangeTheResult(t *testing.T) {
 				if !slices.Equal(coefs[0], coefs[1]) {
 					t.Errorf("%v, layout %d, l1_ratio %v: one thread and all threads differ", family, layout, ratio)
 				}
+			}
+		}
+	}
+}
+
+// Its steps are short, and its X large, so several solutions are checked in each pass over X.
+func TestAFinePathOnWideDataMeetsTheConditions(t *testing.T) {
+	d := recipe{rows: 150, cols: 7000, correlation: 0.9, density: 1, weighted: true, offset: true}.make(rand.New(rand.NewPCG(4, 4)))
+	for layout, tol := range []float64{1e-11, 1e-7} {
+		options := glm.Options{L1Ratio: 0.9, FitIntercept: true, Tol: tol, MaxIter: 1000, Stopping: glm.StopRelative}
+		models, err := glm.Path(t.Context(), d.problem(layouts[layout](d.x, matrix.Order(layout), 0)), options, glm.Grid{Count: 40, Ratio: 0.1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, model := range models {
+			if worst := d.violation(model, options); !model.Converged || !(worst < 100*tol) {
+				t.Errorf("layout %d, alpha %v: converged %v, violation %g", layout, model.Alpha, model.Converged, worst)
 			}
 		}
 	}

@@ -90,7 +90,7 @@ func Path(ctx context.Context, p Problem, opt Options, grid Grid) ([]Model, erro
 		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), c.chosen.Classes(), c.source.Cols)
 		grid.write(alphas, largest, opt.L1Ratio)
 		for k := 0; k < len(alphas) && err == nil; k++ {
-			err = f.solve(alphas[k], opt.L1Ratio, &models[k])
+			err = f.solveFirst(alphas[k:], opt.L1Ratio, &models[k])
 		}
 		return models, err
 	})

@@ -102,17 +102,32 @@ func (m *rowMajor) Multiply(p Pass) error {
 			rows, stride = m.readLines(m.first+lo, hi-lo, buffer)
 		}
 		for class := range p.Classes {
-			if products := p.Values[class*m.rows:][lo:hi]; wanted && nonzero {
-				dotRows(rows, stride, p.Centre, p.Coef[class*m.cols:][:m.cols], products)
-			} else {
-				clear(products)
+			clear(p.Values[class*m.rows:][lo:hi])
+		}
+		m.eachTile(wanted && nonzero, p.Classes, lo, hi, func(class, top, bottom, left, right int) {
+			addDots(rows[(top-lo)*stride+left:], stride, p.Centre[left:], p.Coef[class*m.cols:][left:right], p.Values[class*m.rows:][top:bottom])
+		})
+		p.Respond(part, lo, hi)
+		m.eachTile(wanted && p.Gradient != nil, p.Classes, lo, hi, func(class, top, bottom, left, right int) {
+			addRows(rows[(top-lo)*stride+left:], stride, p.Centre[left:], p.Values[class*m.rows:][top:bottom], sums[class*m.cols:][left:right])
+		})
+	}, p.Gradient)
+}
+
+// eachTile cuts rows lo to hi, if they are wanted, into pieces that stay in the L1 cache for all the classes.
+func (m *rowMajor) eachTile(wanted bool, classes, lo, hi int, visit func(class, top, bottom, left, right int)) {
+	const tileValues = 2048
+	height, width := hi-lo, m.cols
+	if classes > 1 {
+		height, width = max(4, tileValues/m.cols&^3), tileValues/4
+	}
+	for left := 0; wanted && left < m.cols; left += width {
+		for top := lo; top < hi; top += height {
+			for class := range classes {
+				visit(class, top, min(hi, top+height), left, min(m.cols, left+width))
 			}
 		}
-		p.Respond(part, lo, hi)
-		for class := 0; wanted && class*m.cols < len(sums); class++ {
-			addRows(rows, stride, p.Centre, p.Values[class*m.rows:][lo:hi], sums[class*m.cols:][:m.cols])
-		}
-	}, p.Gradient)
+	}
 }
 
 // multiplyOverlapped takes the products of the next chunk while it adds up this one.
@@ -137,12 +152,18 @@ func (m *rowMajor) multiplyOverlapped(p Pass) error {
 }
 
 func dotRows(rows []float64, stride int, centre, coef, dst []float64) {
+	clear(dst)
+	addDots(rows, stride, centre, coef, dst)
+}
+
+func addDots(rows []float64, stride int, centre, coef, dst []float64) {
 	i := 0
 	for ; i+4 <= len(dst); i += 4 {
-		dst[i], dst[i+1], dst[i+2], dst[i+3] = kernel.RowDot4(rows[i*stride:], stride, centre, coef)
+		s0, s1, s2, s3 := kernel.RowDot4(rows[i*stride:], stride, centre, coef)
+		dst[i], dst[i+1], dst[i+2], dst[i+3] = dst[i]+s0, dst[i+1]+s1, dst[i+2]+s2, dst[i+3]+s3
 	}
 	for ; i < len(dst); i++ {
-		dst[i] = kernel.RowDot(rows[i*stride:][:len(coef)], centre, coef)
+		dst[i] += kernel.RowDot(rows[i*stride:][:len(coef)], centre, coef)
 	}
 }
 

@@ -21,9 +21,9 @@ type progress struct {
 }
 
 // descend runs rounds until the certificate is met, or no more can be done.
-func (s *Solver) descend() error {
+func (s *Solver) descend(p progress) error {
 	const mostIdle = 4
-	p := progress{best: math.Inf(1), ratio: 1}
+	p.best, p.ratio = math.Inf(1), 1
 	if err := s.certify(); err != nil {
 		return err
 	}

@@ -18,6 +18,9 @@ func (s *subproblem) findFree() []int {
 	return free
 }
 
+// factorCost is in nanoseconds, roughly.
+func factorCost(count int) int { return 40_000 + count*count*(5+count/150) }
+
 // newtonPays reports whether the sweeps since the last Newton step have cost
 // as much as another, or have used up a fair share of MaxIter.
 func (s *subproblem) newtonPays(sweeps int) bool {
@@ -25,18 +28,18 @@ func (s *subproblem) newtonPays(sweeps int) bool {
 	if !s.solver.models.onGram {
 		return sweeps >= patience
 	}
-	// In nanoseconds, roughly.
 	count := len(s.findFree())
-	sweep, factor := count*(30+s.model.cost()/4), 40000+count*count*(5+count/150)
-	return sweeps*sweep >= factor || sweeps >= mostRoundSweeps/2 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/10
+	sweepCost := count * (30 + s.model.cost()/4)
+	return sweeps*sweepCost >= factorCost(count) || sweeps >= mostRoundSweeps/2 || s.solver.Quadratic && sweeps >= s.solver.MaxIter/10
 }
 
 // newton solves for the free coordinates with their signs held. On correlated
 // columns this does what thousands of sweeps would. Without a Gram matrix it
 // takes at most limit conjugate gradient steps, to bring the violation to target.
 func (s *subproblem) newton(e *effort, target float64, limit int) error {
-	const mostSteps = 8
-	for range mostSteps {
+	// Each step may set only one coefficient to zero, where there are more than the rows can tell apart.
+	const leastSteps, allowance = 8, 50_000_000
+	for range max(leastSteps, allowance/factorCost(len(s.findFree()))) {
 		if again, err := s.newtonStep(e, target, limit); err != nil || !again {
 			return err
 		}

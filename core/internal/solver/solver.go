@@ -67,6 +67,7 @@ type Solver struct {
 	expansion expansion
 	trend     trend
 	direct    direct
+	foresight foresight
 }
 
 // New returns a solver whose memory is all scratch's. Begin comes next.
@@ -91,6 +92,7 @@ func (s *Solver) Point() []float64 { return s.point }
 // given, either of which may be nil, if they fit better than none.
 func (s *Solver) Begin(coef, intercepts []float64) error {
 	s.trend.forget()
+	s.foresight.left = 0
 	if err := s.startCold(coef == nil); err != nil || coef == nil {
 		return err
 	}
@@ -158,11 +160,14 @@ func (s *Solver) Reread() (err error) {
 func (s *Solver) Solve(alpha, l1Ratio float64) (report Report, err error) {
 	s.penalties.set(alpha*l1Ratio, alpha*(1-l1Ratio), pinNone)
 	s.iterations = 0
-	if s.solvesDirectly() {
+	switch {
+	case s.solvesDirectly():
 		err = s.solveDirectly()
-	} else {
+	case s.foresight.take(s, alpha):
+		err = s.foresight.resume(s)
+	default:
 		s.trend.aim(s, alpha)
-		err = s.descend()
+		err = s.descend(progress{})
 	}
 	if err == nil && s.mayDepend() {
 		err = s.leastNorm()
@@ -177,7 +182,7 @@ func (s *Solver) solvePinned(pin pinning) error {
 	defer func(c Config) { s.Config = c }(s.Config)
 	s.Tol, s.Relative, s.MaxIter, s.iterations = min(s.Tol, 1e-9), true, max(s.MaxIter, 1000), 0
 	s.penalties.set(0, 0, pin)
-	return s.descend()
+	return s.descend(progress{})
 }
 
 // NullLoss returns the least loss with no column in use. It must follow Begin with no start.

@@ -95,6 +95,13 @@ func (s *subproblem) load(model curvature) {
 	}
 }
 
+// repenalize takes up the solver's penalty, and keeps the quadratic and the place on it.
+func (s *subproblem) repenalize() {
+	for k, place := range s.places {
+		s.penalty[k] = s.solver.penalties.at(place % s.solver.Width())
+	}
+}
+
 // minimize always ends on a sweep, which makes the zeros exact.
 func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
 	c := &s.solver.certificate

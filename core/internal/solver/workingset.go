@@ -61,7 +61,7 @@ func (s *workingSet) grow(solver *Solver, near float64, warm bool) (complete boo
 		}
 		return true
 	}
-	candidates, urgency := s.survey(solver, near)
+	candidates, urgency := s.survey(solver, near, warm)
 	room := max(128, s.support, s.shape.Rows/2)
 	if warm {
 		room = 32 + s.support/2
@@ -78,8 +78,8 @@ func (s *workingSet) grow(solver *Solver, near float64, warm bool) (complete boo
 	return cut <= 0 || warm
 }
 
-// survey lists the zeros that are near to moving, unless no outsider would move.
-func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urgency []float64) {
+// survey lists the zeros that are near to moving, unless no outsider would move and no path leads on.
+func (s *workingSet) survey(solver *Solver, near float64, warm bool) (candidates []int, urgency []float64) {
 	candidates, urgency, s.support = s.candidates[:0], s.urgency[:0], 0
 	width, smooth, drawn := s.shape.Width(), solver.penalties.smooth(), false
 	for class := range s.Columns {
@@ -101,7 +101,7 @@ func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urg
 			}
 		}
 	}
-	if !drawn && !solver.trend.pending {
+	if !drawn && !warm {
 		return nil, nil
 	}
 	return candidates, urgency

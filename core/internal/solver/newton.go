@@ -38,7 +38,7 @@ func (s *subproblem) newtonPays(sweeps int) bool {
 // takes at most limit conjugate gradient steps, to bring the violation to target.
 func (s *subproblem) newton(e *effort, target float64, limit int) error {
 	// Each step may set only one coefficient to zero, where there are more than the rows can tell apart.
-	const leastSteps, allowance = 8, 50_000_000
+	const leastSteps, allowance = 8, 10_000_000
 	for range max(leastSteps, allowance/factorCost(len(s.findFree()))) {
 		if again, err := s.newtonStep(e, target, limit); err != nil || !again {
 			return err

@@ -229,7 +229,8 @@ func (s *subproblem) moveIfBetter() bool {
 		s.candidate[k], s.step[k] = next, next-old
 		change += p.change(old, next) - s.slope[k]*s.step[k]
 	}
-	if cross, square := s.model.try(s.step); !(change+cross+square/2 < 0 && square > 0) {
+	// Rounding can make a flat direction seem to curve down.
+	if cross, square := s.model.try(s.step); !(change+cross+math.Abs(square)/2 < 0) {
 		return false
 	}
 	s.model.accept()

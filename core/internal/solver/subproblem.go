@@ -95,6 +95,13 @@ func (s *subproblem) load(model curvature) {
 	}
 }
 
+// repenalize takes up the solver's penalty, and keeps the quadratic and the place on it.
+func (s *subproblem) repenalize() {
+	for k, place := range s.places {
+		s.penalty[k] = s.solver.penalties.at(place % s.solver.Width())
+	}
+}
+
 // minimize always ends on a sweep, which makes the zeros exact.
 func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
 	c := &s.solver.certificate
@@ -160,10 +167,16 @@ type survey struct {
 	visits                      int
 }
 
+// A move over columns overshoots by this factor, which saves a tenth of the sweeps.
+const overRelaxation = 1.2
+
 // sweep updates each coordinate in turn, or only those that are not at rest.
 func (s *subproblem) sweep(everything bool) (seen survey) {
 	checkEvery := max(1, (1<<22)/s.model.cost())
-	untilCheck := checkEvery
+	untilCheck, ease := checkEvery, 1.0
+	if !s.solver.models.onGram {
+		ease = 1 / overRelaxation
+	}
 	for class, first := range s.starts[:len(s.starts)-1] {
 		s.model.enter(class)
 		// The intercept's moves are put off: only what they do to this pull is tracked.
@@ -178,7 +191,7 @@ func (s *subproblem) sweep(everything bool) (seen survey) {
 					return seen
 				}
 			}
-			diagonal := s.diagonal[k]
+			diagonal := s.diagonal[k] * ease
 			next := p.proximal(diagonal*old+s.slope[k]-s.model.product(k)-s.centre[k]*pull, diagonal)
 			if next != old {
 				s.at[k] = next
@@ -197,15 +210,7 @@ func (s *subproblem) sweep(everything bool) (seen survey) {
 }
 
 func (v *survey) note(moved, value, curvature, scale float64) {
-	if moved*curvature > v.violation {
-		v.violation = moved * curvature
-	}
-	if moved*scale > v.step {
-		v.step = moved * scale
-	}
-	if value*scale > v.size {
-		v.size = value * scale
-	}
+	v.violation, v.step, v.size = larger(v.violation, moved*curvature), larger(v.step, moved*scale), larger(v.size, value*scale)
 	v.norm, v.visits = v.norm+value, v.visits+1
 }
 
@@ -224,7 +229,8 @@ func (s *subproblem) moveIfBetter() bool {
 		s.candidate[k], s.step[k] = next, next-old
 		change += p.change(old, next) - s.slope[k]*s.step[k]
 	}
-	if cross, square := s.model.try(s.step); !(change+cross+square/2 < 0 && square > 0) {
+	// Rounding can make a flat direction seem to curve down.
+	if cross, square := s.model.try(s.step); !(change+cross+math.Abs(square)/2 < 0) {
 		return false
 	}
 	s.model.accept()

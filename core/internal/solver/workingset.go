@@ -61,7 +61,7 @@ func (s *workingSet) grow(solver *Solver, near float64, warm bool) (complete boo
 		}
 		return true
 	}
-	candidates, urgency := s.survey(solver, near)
+	candidates, urgency := s.survey(solver, near, warm)
 	room := max(128, s.support, s.shape.Rows/2)
 	if warm {
 		room = 32 + s.support/2
@@ -78,8 +78,8 @@ func (s *workingSet) grow(solver *Solver, near float64, warm bool) (complete boo
 	return cut <= 0 || warm
 }
 
-// survey lists the zeros that are near to moving, unless no outsider would move.
-func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urgency []float64) {
+// survey lists the zeros that are near to moving, unless no outsider would move and no path leads on.
+func (s *workingSet) survey(solver *Solver, near float64, warm bool) (candidates []int, urgency []float64) {
 	candidates, urgency, s.support = s.candidates[:0], s.urgency[:0], 0
 	width, smooth, drawn := s.shape.Width(), solver.penalties.smooth(), false
 	for class := range s.Columns {
@@ -90,17 +90,45 @@ func (s *workingSet) survey(solver *Solver, near float64) (candidates []int, urg
 				s.support++
 				continue
 			}
+			g := solver.centred(gradient, j)
+			if solver.penalties.holds(j, g/near) {
+				continue
+			}
 			p := solver.penalties.at(j)
-			if pull := p.pull(0, solver.centred(gradient, j)); pull > near*p.l1 {
+			if pull := p.pull(0, g); pull > near*p.l1 {
 				candidates, urgency = append(candidates, class*width+j), append(urgency, pull-p.l1)
 				drawn = drawn || pull > p.l1 && !s.member[class*width+j]
 			}
 		}
 	}
-	if !drawn && !solver.trend.pending {
+	if !drawn && !warm {
 		return nil, nil
 	}
 	return candidates, urgency
+}
+
+// groupByLength reorders the first class's columns from known on. A sweep is far
+// quicker when the processor can foresee how long each sparse column is.
+func (s *workingSet) groupByLength(known int, data loss.Resident) {
+	const groups = 32
+	added := s.Columns[0][known:]
+	group := func(columns []int) int {
+		length, _ := data.CopyCost(columns[:1])
+		return min(groups-1, (length+3)/4)
+	}
+	var next [groups + 1]int
+	for k := range added {
+		next[group(added[k:])+1]++
+	}
+	for g := range groups {
+		next[g+1] += next[g]
+	}
+	unsorted := append(s.candidates[:0], added...)
+	for k, j := range unsorted {
+		g := group(unsorted[k:])
+		added[next[g]] = j
+		next[g]++
+	}
 }
 
 // threshold returns a value that about count of the values reach.

@@ -35,11 +35,12 @@ ESTIMATORS = [
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 
 
-# The checks have separable classes, and more columns than rows, where only a penalized fit is unique.
+@pytest.mark.filterwarnings("ignore:.*separable")  # as the checks' classes are
 @parametrize_with_checks(
     [
         *ESTIMATORS,
-        *(ebbtide.GLM(family, alpha=0.01, l1_ratio=0.5, tol=1e-10) for family in FAMILIES[1:]),
+        *(ebbtide.GLM(family) for family in FAMILIES[1:]),
+        ebbtide.GLM("poisson", alpha=0.01, l1_ratio=0.5, tol=1e-10),
         ebbtide.GLMCV("multinomial", alphas=4, cv=2, l1_ratio=0.5, tol=1e-10),
     ]
 )

@@ -24,7 +24,7 @@ type Batch struct {
 	coef, gradient, values []float64
 }
 
-// NewBatch returns nil unless the data is dense, in one block, and too large for a core's own cache.
+// NewBatch returns nil unless the data is dense, in one block on the CPU, and too large for a core's own cache.
 func NewBatch(scratch *arena.Arena, data Sums) *Batch {
 	shape := data.Shape()
 	needed := 8 * BatchSize * (8*shape.Rows + (4+parallel.MostParts)*shape.Width())
@@ -32,7 +32,7 @@ func NewBatch(scratch *arena.Arena, data Sums) *Batch {
 		return nil
 	}
 	b := &Batch{local: data.(*Local)}
-	if !b.local.X.Shareable() {
+	if !b.local.X.Shareable() || b.local.gpu != nil {
 		return nil
 	}
 	block, rows := b.local.X.Open(b.local.pool, scratch, BatchSize)

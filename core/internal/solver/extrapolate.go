@@ -16,14 +16,6 @@ type extrapolation struct {
 	count   int
 }
 
-func newExtrapolation(vector func() []float64) extrapolation {
-	e := extrapolation{latest: vector()}
-	for i := range e.updates {
-		e.updates[i] = vector()
-	}
-	return e
-}
-
 func (e *extrapolation) restart(at []float64) {
 	copy(e.latest, at)
 	e.count = 0

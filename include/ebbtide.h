@@ -427,7 +427,7 @@ ebb_status ebb_study_free(ebb_study *study, ebb_error **error);
  * study for trials meanwhile. In options only command is required:
  *   {"command": ["./train", "--quiet"], "workers": 4, "env": ["KEY=value"],
  *    "memory_limit": "2GB", "trial_timeout": 600, "agent": "/path/to/ebbtide-agent",
- *    "gpus": 0.25, "gpu_memory": "2GB", "max_workers": 8, "cpus": 2}
+ *    "gpus": 1, "gpu_memory": "2GB", "max_workers": 8, "cpus": 2}
  * A trial talks JSON lines on descriptor 3; see docs/c-and-go.md and docs/gpu-trials.md. */
 ebb_status ebb_run(ebb_study study, const char *options, ebb_error **error);
 

@@ -8,43 +8,51 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-DIRECTORY = ROOT / "build" / "cuda"
 # pyproject.toml asks for the same. gorgonia.org/cu does not compile against CUDA 13.
-PACKAGE = "nvidia-cuda-runtime-cu12==12.9.79"
+PACKAGE, VERSION = "nvidia-cuda-runtime-cu12==12.9.79", "12090"
 
 
 def environment() -> dict[str, str]:
-    """The flags name the same directory whatever supplied the header, so that Go's cache holds."""
-    if not (DIRECTORY / "libcuda.so").exists():
-        _prepare()
-    flags = {"CGO_CPPFLAGS": f"-I{DIRECTORY}", "CGO_LDFLAGS": f"-L{DIRECTORY}"}
+    """The files are kept with Go's cache, which is of no use to a build that names them by another path."""
+    directory = Path(_go_setting("GOCACHE")) / f"ebbtide-cuda-{VERSION}"
+    if not (directory / "libcuda.so").exists():
+        directory.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=directory) as name:
+            work = Path(name)
+            (work / "cuda.h").write_bytes(_header(work))
+            _link_stub(work)
+            for finished in "cuda.h", "libcuda.so":
+                (work / finished).replace(directory / finished)
+    flags = {"CGO_CPPFLAGS": f"-I{directory}", "CGO_LDFLAGS": f"-L{directory}"}
     return os.environ | {name: f'"{flag}" {os.environ.get(name, "")}' for name, flag in flags.items()}
 
 
-def _prepare() -> None:
-    DIRECTORY.mkdir(parents=True, exist_ok=True)
-    (DIRECTORY / "cuda.h").write_bytes(_header().read_bytes())
-    compiler = shlex.split(subprocess.check_output(["go", "env", "CC"], text=True))
-    declarations = subprocess.check_output([*compiler, "-E", "-P", DIRECTORY / "cuda.h"], text=True)
-    functions = sorted(set(re.findall(r"\bCUresult\s+(cu\w+)\s*\(", declarations)))
-    # The stub only lends the driver's name to the linker. It is never installed or loaded.
-    stub = "".join(f"void {name}(void) {{}}\n" for name in functions)
-    link = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-x", "c", "-", "-o", str(DIRECTORY / "libcuda.so")]
-    subprocess.run([*compiler, *link], input=stub, text=True, check=True)
+def _go_setting(name: str) -> str:
+    return subprocess.check_output(["go", "env", name], text=True).strip()
 
 
-def _header() -> Path:
+def _header(work: Path) -> bytes:
     """A wheel's build has the package as a requirement; elsewhere it is fetched. Its licence forbids a copy here."""
-    fetched, inside = DIRECTORY / "package", "nvidia/cuda_runtime/include/cuda.h"
-    for place in (*map(Path, sys.path), fetched):
-        if (place / inside).exists():
-            return place / inside
-    if subprocess.call([sys.executable, "-m", "pip", "install", "--quiet", "--target", fetched, PACKAGE]):
+    inside = "nvidia/cuda_runtime/include/cuda.h"
+    for path in (Path(place) / inside for place in sys.path):
+        if path.exists() and f"#define CUDA_VERSION {VERSION}".encode() in path.read_bytes():
+            return path.read_bytes()
+    if subprocess.call([sys.executable, "-m", "pip", "install", "--quiet", "--target", work, PACKAGE]):
         sys.exit(f"building ebbtide needs cuda.h from the package {PACKAGE}, and pip could not install it")
-    return fetched / inside
+    return (work / inside).read_bytes()
+
+
+def _link_stub(work: Path) -> None:
+    """It only lends the driver's names to the linker, and is never installed or loaded."""
+    compiler = shlex.split(_go_setting("CC"))
+    declarations = subprocess.check_output([*compiler, "-E", "-P", work / "cuda.h"], text=True)
+    functions = sorted(set(re.findall(r"\bCUresult\s+(cu\w+)\s*\(", declarations)))
+    link = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-x", "c", "-", "-o", str(work / "libcuda.so")]
+    source = "".join(f"void {name}(void) {{}}\n" for name in functions)
+    subprocess.run([*compiler, *link], input=source, text=True, check=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ import (
 var realDriver = os.Getenv("EBBTIDE_TEST_GPU") == "real"
 
 var buildHelper = sync.OnceValues(func() (string, error) {
-	path, _ := filepath.Abs("../../build/cuda/ebbtide-gpu")
+	path, _ := filepath.Abs("../../build/tests/ebbtide-gpu")
 	sources, _ := filepath.Glob("../../cmd/ebbtide-gpu/*.go")
 	for _, file := range append(sources, "../../cmd/ebbtide-gpu/kernels/kernels.ptx") {
 		_, _ = os.Stat(file) // go test then knows that its cached results depend on them

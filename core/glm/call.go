@@ -73,7 +73,7 @@ func (c *call) wholeFitter(solves int, path, direct bool) (f *fitter, err error)
 	if shape.Quadratic && !shape.Sparse && shape.Cols <= shape.Rows && (direct || solver.WantsWhole(shape, solves, c.scratch.Room()/2)) {
 		sums, err = loss.NewShared(data, c.FitIntercept)
 	} else {
-		err = data.Measure(c.FitIntercept)
+		err = data.MeasureForFit(c.FitIntercept)
 	}
 	if err != nil {
 		return nil, err

@@ -49,6 +49,11 @@ type copier interface {
 	stored(j int) int
 }
 
+// A Fusing block can take its Moments in the same pass as a gradient, for one class whose coefficients are zero.
+type Fusing interface {
+	MultiplyWithMoments(p Pass, sum, squares []float64) error
+}
+
 // A DenseBlock can also multiply its rows with each other.
 type DenseBlock interface {
 	// RowVectors are the rows less centre, times a factor per column and a root per row.

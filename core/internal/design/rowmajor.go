@@ -31,7 +31,7 @@ type rowMajor struct {
 
 func newRowMajor(pool parallel.Pool, scratch *arena.Arena, x lines, rows, cols, classes int) *rowMajor {
 	m := &rowMajor{lines: x, pool: pool, scratch: scratch, cols: cols}
-	m.pitch, m.chunk = (max(2, classes)*cols+15)&^7+8, max(4, min(256, chunkValues/cols)&^3)
+	m.pitch, m.chunk = (max(3, classes)*cols+15)&^7+8, max(4, min(256, chunkValues/cols)&^3)
 	m.parts = parallel.Parts(min(rows*cols*classes/taskValues, rows/leastPartRows/classes, scratch.Room()/64/m.pitch))
 	m.sums = arena.Make[float64](scratch, m.parts*m.pitch)
 	if !x.inPlace() {
@@ -87,6 +87,18 @@ func (m *rowMajor) Moments(weights, anchor, sum, squares []float64) error {
 			kernel.RowMoments(m.read(m.first+i, 0, m.cols, buffer), anchor, sums, sums[m.cols:], weights[i])
 		}
 	}, sum, squares)
+}
+
+func (m *rowMajor) MultiplyWithMoments(p Pass, sum, squares []float64) error {
+	return m.sumChunks(func(part, lo, hi int, buffer, sums []float64) {
+		rows, stride := m.readLines(m.first+lo, hi-lo, buffer)
+		for i, weight := range p.Weights[lo:hi] {
+			kernel.RowMoments(rows[i*stride:][:m.cols], p.Centre, sums, sums[m.cols:], weight)
+		}
+		clear(p.Values[lo:hi])
+		p.Respond(part, lo, hi)
+		addRows(rows, stride, p.Centre, p.Values[lo:hi], sums[2*m.cols:])
+	}, sum, squares, p.Gradient)
 }
 
 func (m *rowMajor) Multiply(p Pass) error {

@@ -16,7 +16,7 @@ func (l *Local) load(point []float64) {
 		kernel.ColScale(values[:s.Cols], s.Scale, l.coef[class*s.Cols:], 0, 1)
 		l.intercepts[class] = values[s.Cols]
 	}
-	l.fresh = false
+	l.fresh, l.early.gradient = false, nil
 }
 
 func (l *Local) describes(point []float64) bool { return l.fresh && slices.Equal(l.current, point) }
@@ -39,9 +39,9 @@ func (l *Local) addOffset(lo, hi int) {
 }
 
 // respond adds the block's share of the totals and of the gradient at the point loaded.
-func (l *Local) respond(totals *Totals, gradient []float64, expected bool) error {
+func (l *Local) respond(multiply func(design.Pass) error, totals *Totals, gradient []float64, expected bool) error {
 	var parts tallies
-	err := l.products().Multiply(l.pass(gradient, func(part, lo, hi int) {
+	err := multiply(l.pass(gradient, func(part, lo, hi int) {
 		l.addOffset(lo, hi)
 		loss, scoreSquares := l.Family.Respond(family.Rows{
 			Y: l.Y[l.first:][lo:hi], Weights: l.weights[lo:], Intercepts: l.intercepts, Values: l.values[lo:],
@@ -60,7 +60,15 @@ func (l *Local) respond(totals *Totals, gradient []float64, expected bool) error
 }
 
 // Evaluate implements Sums.
-func (l *Local) Evaluate(point, gradient []float64) (totals Totals, err error) {
+func (l *Local) Evaluate(point, gradient []float64) (Totals, error) {
+	if l.early.gradient != nil && l.describes(point) {
+		copy(gradient, l.early.gradient)
+		return l.early.totals, nil
+	}
+	return l.evaluate(l.products().Multiply, point, gradient)
+}
+
+func (l *Local) evaluate(multiply func(design.Pass) error, point, gradient []float64) (totals Totals, err error) {
 	s, columns := &l.shape, l.gradient
 	l.load(point)
 	clear(gradient)
@@ -68,7 +76,7 @@ func (l *Local) Evaluate(point, gradient []float64) (totals Totals, err error) {
 		columns = nil
 	}
 	err = l.eachBlock(func() error {
-		err := l.respond(&totals, columns, false)
+		err := l.respond(multiply, &totals, columns, false)
 		for class := 0; gradient != nil && class < s.Classes; class++ {
 			gradient[class*s.Width()+s.Cols] += s.Scale[s.Cols] * sum(l.values[class*l.rows:][:l.rows])
 		}

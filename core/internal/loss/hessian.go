@@ -30,7 +30,7 @@ func (l *Local) Hessian(owner *arena.Arena, point []float64, r Request) (linalg.
 	}
 	err := l.eachBlock(func() error {
 		if !known {
-			if err := l.respond(&Totals{}, nil, r.Expected); err != nil {
+			if err := l.respond(l.products().Multiply, &Totals{}, nil, r.Expected); err != nil {
 				return err
 			}
 		}

@@ -43,6 +43,11 @@ type Local struct {
 	// current is the point that those describe, if fresh.
 	current []float64
 	fresh   bool
+	// early is the evaluation of that point, if it was made along with the measuring.
+	early struct {
+		gradient []float64
+		totals   Totals
+	}
 }
 
 // Open reads none of X. Until Measure is called, columns are taken as they are.
@@ -78,7 +83,9 @@ func (l *Local) Weight() float64 { return l.top * l.total }
 func (l *Local) Share(of *Local) float64 { return l.top / of.top * (l.total / of.total) }
 
 // Retarget replaces y and its family, which has as many classes as the last.
-func (l *Local) Retarget(y []float64, f family.Family) { l.Y, l.Family, l.fresh = y, f, false }
+func (l *Local) Retarget(y []float64, f family.Family) {
+	l.Y, l.Family, l.fresh = y, f, l.fresh && &y[0] == &l.Y[0] && f == l.Family
+}
 
 // Adopt standardizes the columns as another does.
 func (l *Local) Adopt(s *Shape) { l.shape.Standard, l.shape.Lean = s.Standard, s.Lean }

@@ -1,10 +1,12 @@
 package loss
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"ebbtide/core/arena"
+	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/internal/invalid"
 )
@@ -12,21 +14,51 @@ import (
 // Measure reads X once, to standardize its columns and to refuse values that are not finite.
 func (l *Local) Measure(intercept bool) error {
 	defer l.LeaveGPU()()
-	s := &l.shape
-	if intercept {
-		if err := l.anchor(); err != nil {
-			return err
+	return l.measure(intercept, func(sums, squares []float64) error {
+		return l.eachBlock(func() error {
+			if err := l.block.Moments(l.weights, l.shape.Centre, sums, squares); err != nil {
+				return err
+			}
+			return l.blame(squares)
+		})
+	})
+}
+
+// MeasureForFit is Measure, but where it can it also evaluates the null point, with which a fit begins.
+func (l *Local) MeasureForFit(intercept bool) error {
+	block, fuses := l.block.(design.Fusing)
+	if !fuses || l.gpu != nil || l.shape.Classes > 1 || !l.oneBlock() {
+		return l.Measure(intercept)
+	}
+	s, null, gradient := &l.shape, arena.Make[float64](l.scratch, l.shape.Size()), arena.Make[float64](l.scratch, l.shape.Size())
+	shifts := arena.Make[float64](l.scratch, s.Cols)
+	var totals Totals
+	err := l.measure(intercept, func(sums, squares []float64) (err error) {
+		// A y that has no null point is for the fit to report.
+		_ = l.Null(null)
+		totals, err = l.evaluate(func(p design.Pass) error { return block.MultiplyWithMoments(p, sums, squares) }, null, gradient)
+		if intercept {
+			copy(shifts, sums)
 		}
+		return cmp.Or(err, l.blame(squares))
+	})
+	// The pass saw the columns less the anchor, and could not yet scale them.
+	kernel.Axpy(shifts, l.gradient, -gradient[s.Cols])
+	kernel.ColScale(l.gradient, s.Scale, gradient, 0, 1)
+	l.early.gradient, l.early.totals = gradient, totals
+	return err
+}
+
+func (l *Local) measure(intercept bool, moments func(sums, squares []float64) error) error {
+	s := &l.shape
+	if !intercept {
+		s.Scale[s.Cols] = 0
+	} else if err := l.anchor(); err != nil {
+		return err
 	}
 	sums, squares := s.Lean, s.Scale[:s.Cols]
 	clear(squares)
-	err := l.eachBlock(func() error {
-		if err := l.block.Moments(l.weights, s.Centre, sums, squares); err != nil {
-			return err
-		}
-		return l.blame(squares)
-	})
-	if err != nil {
+	if err := moments(sums, squares); err != nil {
 		return err
 	}
 	for j, variance := range squares {
@@ -40,9 +72,6 @@ func (l *Local) Measure(intercept bool) error {
 		} else if intercept {
 			s.Centre[j] += shift
 		}
-	}
-	if !intercept {
-		s.Scale[s.Cols] = 0
 	}
 	return nil
 }

@@ -122,7 +122,7 @@ func (s *Solver) goal(p *progress, model curvature, complete bool) accuracy {
 	}
 	switch {
 	case !s.Quadratic && !s.models.onGram && !p.careful:
-		goal.shrink = min(0.1, max(0.01, p.ratio*p.ratio))
+		goal.shrink = min(0.2, max(0.01, math.Pow(p.ratio, 1.5)))
 	case !s.Quadratic:
 		goal.shrink = 1e-3
 	}

@@ -155,11 +155,11 @@ func (v *validation) scoreFold(pool parallel.Pool, k int, pause func()) error {
 		if !model.Converged {
 			v.unconverged.Add(1)
 		}
-		if v.scores[at*v.count()+k], err = scorer.score(model); err != nil {
+		if err := scorer.record(model, &v.scores[at*v.count()+k]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return scorer.flush()
 }
 
 // summary is the mean of a penalty's scores over the folds, and its standard error.

@@ -15,6 +15,8 @@ type scorer struct {
 	held            *loss.Local
 	point, gradient []float64
 	expansion       *loss.Expansion // if that is cheaper than reading the rows for each model
+	batch           *loss.Batch     // if that is
+	waiting         []*float64      // the scores of its points
 }
 
 func (f *fitter) newScorer(weigh weigher, models int) (*scorer, error) {
@@ -28,6 +30,7 @@ func (f *fitter) newScorer(weigh weigher, models int) (*scorer, error) {
 		return nil, err
 	}
 	if !shape.Quadratic || shape.Sparse || shape.Rows < 10*shape.Cols || shape.Cols > 10*models {
+		s.batch = loss.NewBatch(f.scratch, held)
 		return s, nil
 	}
 	request := loss.Everything(f.scratch, shape)
@@ -42,6 +45,31 @@ func (f *fitter) newScorer(weigh weigher, models int) (*scorer, error) {
 	totals, err := held.Evaluate(s.point, s.gradient)
 	s.expansion.Anchor(gram, request, s.point, s.gradient, totals.Loss)
 	return s, err
+}
+
+// record writes a model's score to dst: now, or by the next flush.
+func (s *scorer) record(m *Model, dst *float64) (err error) {
+	if s.batch == nil {
+		*dst, err = s.score(m)
+		return err
+	}
+	s.held.Shape().Place(m.Coef, m.Intercepts, s.batch.Points[len(s.waiting)])
+	if s.waiting = append(s.waiting, dst); len(s.waiting) < loss.BatchSize {
+		return nil
+	}
+	return s.flush()
+}
+
+func (s *scorer) flush() error {
+	if len(s.waiting) == 0 {
+		return nil
+	}
+	err := s.batch.Evaluate(false)
+	for k, dst := range s.waiting {
+		*dst = 2 * s.batch.Totals[k].Loss
+	}
+	s.waiting = s.waiting[:0]
+	return err
 }
 
 // score is instead -2 times the mean log-likelihood if theta is estimated, as

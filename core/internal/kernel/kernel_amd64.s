@@ -1212,7 +1212,7 @@ elements_test:
 	RET
 
 // func dot32AVX2(x []float32, v []float32) float32
-// Requires: AVX, FMA3, SSE
+// Requires: AVX, FMA3, MMX+, SSE
 TEXT ·dot32AVX2(SB), NOSPLIT, $0-52
 	MOVQ   x_base+0(FP), CX
 	MOVQ   v_base+24(FP), DX
@@ -1227,10 +1227,12 @@ TEXT ·dot32AVX2(SB), NOSPLIT, $0-52
 	JMP    unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*4)
 	VMOVUPS     (CX)(AX*4), Y12
 	VFMADD231PS (DX)(AX*4), Y12, Y0
 	VMOVUPS     32(CX)(AX*4), Y12
 	VFMADD231PS 32(DX)(AX*4), Y12, Y1
+	PREFETCHT0  4160(CX)(AX*4)
 	VMOVUPS     64(CX)(AX*4), Y12
 	VFMADD231PS 64(DX)(AX*4), Y12, Y2
 	VMOVUPS     96(CX)(AX*4), Y12
@@ -1245,6 +1247,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*4)
 	VMOVUPS     (CX)(AX*4), Y12
 	VFMADD231PS (DX)(AX*4), Y12, Y0
 	ADDQ        $0x00000008, AX
@@ -1335,7 +1338,7 @@ elements_test:
 	RET
 
 // func axpyDot32AVX2(x []float32, y []float32, v []float32, a float32) float32
-// Requires: AVX, FMA3, SSE
+// Requires: AVX, FMA3, MMX+, SSE
 TEXT ·axpyDot32AVX2(SB), NOSPLIT, $0-84
 	MOVQ         x_base+0(FP), CX
 	MOVQ         y_base+24(FP), DX
@@ -1352,6 +1355,7 @@ TEXT ·axpyDot32AVX2(SB), NOSPLIT, $0-84
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(BX)(AX*4)
 	VMOVUPS     (DX)(AX*4), Y14
 	VFMADD231PS (CX)(AX*4), Y8, Y14
 	VMOVUPS     Y14, (DX)(AX*4)
@@ -1360,6 +1364,7 @@ unrolled:
 	VFMADD231PS 32(CX)(AX*4), Y8, Y14
 	VMOVUPS     Y14, 32(DX)(AX*4)
 	VFMADD231PS 32(BX)(AX*4), Y14, Y1
+	PREFETCHT0  4160(BX)(AX*4)
 	VMOVUPS     64(DX)(AX*4), Y14
 	VFMADD231PS 64(CX)(AX*4), Y8, Y14
 	VMOVUPS     Y14, 64(DX)(AX*4)
@@ -1378,6 +1383,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(BX)(AX*4)
 	VMOVUPS     (DX)(AX*4), Y14
 	VFMADD231PS (CX)(AX*4), Y8, Y14
 	VMOVUPS     Y14, (DX)(AX*4)
@@ -3213,7 +3219,7 @@ elements_test:
 	RET
 
 // func dot32AVX512(x []float32, v []float32) float32
-// Requires: AVX, AVX512F, FMA3, SSE
+// Requires: AVX, AVX512F, FMA3, MMX+, SSE
 TEXT ·dot32AVX512(SB), NOSPLIT, $0-52
 	MOVQ   x_base+0(FP), CX
 	MOVQ   v_base+24(FP), DX
@@ -3228,12 +3234,16 @@ TEXT ·dot32AVX512(SB), NOSPLIT, $0-52
 	JMP    unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(CX)(AX*4)
 	VMOVUPS     (CX)(AX*4), Z12
 	VFMADD231PS (DX)(AX*4), Z12, Z0
+	PREFETCHT0  4160(CX)(AX*4)
 	VMOVUPS     64(CX)(AX*4), Z12
 	VFMADD231PS 64(DX)(AX*4), Z12, Z1
+	PREFETCHT0  4224(CX)(AX*4)
 	VMOVUPS     128(CX)(AX*4), Z12
 	VFMADD231PS 128(DX)(AX*4), Z12, Z2
+	PREFETCHT0  4288(CX)(AX*4)
 	VMOVUPS     192(CX)(AX*4), Z12
 	VFMADD231PS 192(DX)(AX*4), Z12, Z3
 	ADDQ        $0x00000040, AX
@@ -3246,6 +3256,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(CX)(AX*4)
 	VMOVUPS     (CX)(AX*4), Z12
 	VFMADD231PS (DX)(AX*4), Z12, Z0
 	ADDQ        $0x00000010, AX
@@ -3338,7 +3349,7 @@ elements_test:
 	RET
 
 // func axpyDot32AVX512(x []float32, y []float32, v []float32, a float32) float32
-// Requires: AVX, AVX512F, FMA3, SSE
+// Requires: AVX, AVX512F, FMA3, MMX+, SSE
 TEXT ·axpyDot32AVX512(SB), NOSPLIT, $0-84
 	MOVQ         x_base+0(FP), CX
 	MOVQ         y_base+24(FP), DX
@@ -3355,18 +3366,22 @@ TEXT ·axpyDot32AVX512(SB), NOSPLIT, $0-84
 	JMP          unrolled_test
 
 unrolled:
+	PREFETCHT0  4096(BX)(AX*4)
 	VMOVUPS     (DX)(AX*4), Z14
 	VFMADD231PS (CX)(AX*4), Z8, Z14
 	VMOVUPS     Z14, (DX)(AX*4)
 	VFMADD231PS (BX)(AX*4), Z14, Z0
+	PREFETCHT0  4160(BX)(AX*4)
 	VMOVUPS     64(DX)(AX*4), Z14
 	VFMADD231PS 64(CX)(AX*4), Z8, Z14
 	VMOVUPS     Z14, 64(DX)(AX*4)
 	VFMADD231PS 64(BX)(AX*4), Z14, Z1
+	PREFETCHT0  4224(BX)(AX*4)
 	VMOVUPS     128(DX)(AX*4), Z14
 	VFMADD231PS 128(CX)(AX*4), Z8, Z14
 	VMOVUPS     Z14, 128(DX)(AX*4)
 	VFMADD231PS 128(BX)(AX*4), Z14, Z2
+	PREFETCHT0  4288(BX)(AX*4)
 	VMOVUPS     192(DX)(AX*4), Z14
 	VFMADD231PS 192(CX)(AX*4), Z8, Z14
 	VMOVUPS     Z14, 192(DX)(AX*4)
@@ -3381,6 +3396,7 @@ unrolled_test:
 	JMP  vectors_test
 
 vectors:
+	PREFETCHT0  4096(BX)(AX*4)
 	VMOVUPS     (DX)(AX*4), Z14
 	VFMADD231PS (CX)(AX*4), Z8, Z14
 	VMOVUPS     Z14, (DX)(AX*4)

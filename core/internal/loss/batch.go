@@ -47,8 +47,8 @@ func NewBatch(scratch *arena.Arena, data Sums) *Batch {
 	return b
 }
 
-// Evaluate fills Gradients and Totals.
-func (b *Batch) Evaluate() error {
+// Evaluate fills Totals, and Gradients if they are wanted.
+func (b *Batch) Evaluate(gradients bool) error {
 	l, s := b.local, &b.local.shape
 	for k, point := range b.Points {
 		kernel.ColScale(point[:s.Cols], s.Scale, b.coef[k*s.Cols:], 0, 1)
@@ -65,9 +65,11 @@ func (b *Batch) Evaluate() error {
 			parts[k][part].first += loss
 		}
 	}
-	err := cmp.Or(b.block.Seek(0, s.Rows), b.block.Multiply(design.Pass{
-		Classes: BatchSize, Centre: s.Centre, Coef: b.coef, Weights: l.weights, Values: b.values, Respond: respond, Gradient: b.gradient,
-	}))
+	pass := design.Pass{Classes: BatchSize, Centre: s.Centre, Coef: b.coef, Weights: l.weights, Values: b.values, Respond: respond}
+	if gradients {
+		pass.Gradient = b.gradient
+	}
+	err := cmp.Or(b.block.Seek(0, s.Rows), b.block.Multiply(pass))
 	for k, gradient := range b.Gradients {
 		kernel.ColScale(b.gradient[k*s.Cols:][:s.Cols], s.Scale, gradient, 0, 1)
 		gradient[s.Cols] = s.Scale[s.Cols] * sum(b.values[k*s.Rows:][:s.Rows])

@@ -57,7 +57,7 @@ func (s *Solver) Foresee(alphas []float64, l1Ratio float64) error {
 		copy(f.batch.Points[k], s.point)
 	}
 	f.left = loss.BatchSize
-	return f.batch.Evaluate()
+	return f.batch.Evaluate(true)
 }
 
 // take moves the solver to the point foreseen for alpha, if there is one.

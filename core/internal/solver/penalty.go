@@ -73,12 +73,16 @@ const (
 	pinAll
 )
 
+type strength struct {
+	l1, l2 float64
+	pin    pinning
+}
+
 // penalties gives each column's penalty, and then the intercept's, in standardized coordinates.
 type penalties struct {
-	l1, l2             float64
+	strength
 	l1Weight, l2Weight []float64
 	lower, upper       []float64
-	pin                pinning
 
 	config           Config
 	scale            []float64
@@ -119,7 +123,7 @@ func (p *penalties) bounds(j int) penalty {
 	return penalty{lower: spread(p.config.Lower, j, unpenalized.lower), upper: spread(p.config.Upper, j, unpenalized.upper)}
 }
 
-func (p *penalties) set(l1, l2 float64, pin pinning) { p.l1, p.l2, p.pin = l1, l2, pin }
+func (p *penalties) set(l1, l2 float64, pin pinning) { p.strength = strength{l1, l2, pin} }
 
 // smooth says that no coefficient has a corner to rest at.
 func (p *penalties) smooth() bool { return p.l1 == 0 && !p.bounded && p.pin == pinNone }

@@ -16,6 +16,9 @@ type subproblem struct {
 	places  []int // in a point
 	penalty []penalty
 	starts  []int // of each class, and then the end
+	// So many places and penalties are right for as long as the penalty has this strength.
+	listed   int
+	strength strength
 
 	origin, at, slope, scale []float64
 	// When a coordinate moves, its class's intercept moves against it by centre
@@ -51,6 +54,7 @@ func (s *subproblem) resize(count int) {
 	}
 	if count > cap(s.places) {
 		s.owner.Free()
+		s.listed = 0
 		room := min(2*count, s.solver.Size())
 		s.places, s.free = arena.Make[int](s.owner, room), arena.Make[int](s.owner, room)
 		s.penalty, s.starts = asPenalties(arena.Make[float64](s.owner, 4*room)), arena.Make[int](s.owner, s.solver.Classes+1)
@@ -68,19 +72,23 @@ func (s *subproblem) load(model curvature) {
 	fit := s.solver
 	s.model = model
 	s.resize(fit.set.Count())
-	k := 0
-	add := func(class, j int) {
-		place := class*fit.Width() + j
-		s.places[k], s.penalty[k], s.scale[k] = place, fit.penalties.at(j), fit.Scale[j]
-		s.origin[k], s.at[k], s.slope[k] = fit.point[place], fit.point[place], fit.gradient[place]
-		k++
+	if fit.Classes > 1 || s.strength != fit.penalties.strength {
+		s.listed = 0
 	}
 	for class, columns := range fit.set.Columns {
-		add(class, fit.Cols)
-		for _, j := range columns {
-			add(class, j)
+		first := s.starts[class]
+		s.starts[class+1] = first + 1 + len(columns)
+		for k := max(first, s.listed); k < s.starts[class+1]; k++ {
+			j := fit.Cols
+			if k > first {
+				j = columns[k-first-1]
+			}
+			s.places[k], s.penalty[k], s.scale[k] = class*fit.Width()+j, fit.penalties.at(j), fit.Scale[j]
 		}
-		s.starts[class+1] = k
+	}
+	s.listed, s.strength = len(s.places), fit.penalties.strength
+	for k, place := range s.places {
+		s.origin[k], s.at[k], s.slope[k] = fit.point[place], fit.point[place], fit.gradient[place]
 	}
 	model.describe(s.starts, s.diagonal, s.centre)
 	// A curvature that is too large only slows a coordinate; one too small, or zero, throws it far.
@@ -97,6 +105,7 @@ func (s *subproblem) load(model curvature) {
 
 // repenalize takes up the solver's penalty, and keeps the quadratic and the place on it.
 func (s *subproblem) repenalize() {
+	s.strength = s.solver.penalties.strength
 	for k, place := range s.places {
 		s.penalty[k] = s.solver.penalties.at(place % s.solver.Width())
 	}

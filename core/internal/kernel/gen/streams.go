@@ -156,6 +156,7 @@ func singleKernels(target isa) {
 		name: "dot32", signature: "func(x, v []float32) float32",
 		slices: []string{"x", "v"}, sums: 1, single: true,
 		body: func(s step) {
+			s.readAhead("x")
 			s.move(s.at("x"), s.temporary(0))
 			s.addProduct(s.at("v"), s.temporary(0), s.sum(0))
 		},
@@ -166,7 +167,10 @@ func singleKernels(target isa) {
 	}, {
 		name: "axpyDot32", signature: "func(x, y, v []float32, a float32) float32",
 		slices: []string{"x", "y", "v"}, scalars: []string{"a"}, sums: 1, single: true,
-		body: func(s step) { s.addProduct(s.at("v"), s.accumulate("y", s.at("x"), s.scalar(0)), s.sum(0)) },
+		body: func(s step) {
+			s.readAhead("v")
+			s.addProduct(s.at("v"), s.accumulate("y", s.at("x"), s.scalar(0)), s.sum(0))
+		},
 	}, {
 		name: "weightedAxpyDot32", signature: "func(x, w, y, v []float32, a float32) float32",
 		slices: []string{"x", "w", "y", "v"}, scalars: []string{"a"}, sums: 1, single: true,

@@ -14,8 +14,8 @@ test: test-go test-c test-python
 test-go:
 	PYTHON=$(PYTHON) go test -tags cuda $$(go list ./... | grep -v /ebbtide-gpu)
 	go test ./cmd/ebbtide-gpu # with the tag, it would need a driver to start
-	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm
-	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm
+	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm -run Conditions -seeds 90
+	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm -run Conditions -seeds 90
 	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
 
 test-c: lib

@@ -241,11 +241,12 @@ typedef struct ebb_split {
 typedef struct ebb_grid {
     size_t size;
     /* Fitted from the largest down. If NULL, alpha_count of them fall evenly in
-     * logarithm from the least that gives all zeros to alpha_ratio times that. */
+     * logarithm from the least that gives all zeros to alpha_ratio times that.
+     * With no L1 penalty they fall by its square, from one that leaves 1% of each coefficient. */
     const double *alphas;
     size_t alphas_len;
     size_t alpha_count; /* 100 */
-    double alpha_ratio; /* 1e-3 */
+    double alpha_ratio; /* 1e-3; 0 is that, or less where the columns' scales differ over tenfold */
 
     /* The rest is for ebb_cv. */
     const double *l1_ratios; /* NULL, for the one in the options */
@@ -312,7 +313,7 @@ typedef struct ebb_fit_result {
     double deviance;
     int64_t iterations;
     int64_t converged;   /* 0 if the fit ended short of tol */
-    int64_t separable;   /* 1 if the classes are, so that no finite optimum exists */
+    int64_t separable;   /* 1 if classes, or some zeros of y, are, so that no finite optimum exists */
     int64_t unconverged; /* ebb_cv: how many of the folds' fits ended short of tol */
     int64_t rank;        /* with `singular_values`: of X, centred and weighted */
 

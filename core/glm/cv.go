@@ -83,12 +83,12 @@ func (v *validation) choose() (Choice, error) {
 		return Choice{}, err
 	}
 	v.shared, _ = f.sums.(*loss.Shared)
-	largest, err := f.largestL1(v.Grid)
+	reach, err := f.reach(v.Grid)
 	if err != nil {
 		return Choice{}, err
 	}
 	for r, ratio := range v.L1Ratios {
-		v.write(part(v.alphas, r, v.Grid.count()), largest, ratio)
+		v.write(part(v.alphas, r, v.Grid.count()), reach, ratio)
 	}
 	if err := v.scoreFolds(); err != nil {
 		return Choice{}, err

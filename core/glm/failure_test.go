@@ -218,7 +218,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"family 9 is unknown":            func(_ p, o o) { o.Family = 9 },
 		"above its upper bound":          func(_ p, o o) { o.Lower, o.Upper = []float64{1}, []float64{0} },
 		"penalty_factor has 2 values":    func(_ p, o o) { o.PenaltyFactor = []float64{1, 1} },
-		"a mean that the family cannot":  func(_ p, o o) { o.Family, o.Link, o.FitIntercept = glm.Gamma, glm.LinkInverse, false },
+		"one that the family cannot":     func(_ p, o o) { o.Family, o.Link, o.FitIntercept = glm.Gamma, glm.LinkInverse, false },
 	} {
 		problem, options := glm.Problem{X: column(1, 2), Y: []float64{1, 2}}, glm.DefaultOptions()
 		spoil(&problem, &options)

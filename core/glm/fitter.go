@@ -48,6 +48,10 @@ func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
 		iterations += report.Iterations
 		return err
 	})
+	separable := false
+	if err == nil && alpha == 0 && !f.bounded() && !f.local.Shape().Quadratic {
+		separable, err = f.confirmSeparable(&report, &iterations)
+	}
 	if err != nil {
 		return err
 	}
@@ -64,12 +68,9 @@ func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
 	*dst = Model{
 		Coef: dst.Coef, Intercepts: dst.Intercepts, Intercept: dst.Intercepts[0], Alpha: alpha, L1Ratio: l1Ratio, Theta: f.theta,
 		Deviance: 2 * f.local.Weight() * report.Loss, Gap: report.Gap, KKT: report.KKT, Iterations: iterations,
-		Converged: report.Converged && settled,
+		Converged: report.Converged && settled, Separable: separable,
 	}
-	if alpha == 0 && !f.bounded() && (f.Family == Binomial || f.Family == Multinomial) {
-		dst.Separable, err = f.separable()
-	}
-	return err
+	return nil
 }
 
 // solveFirst is solve for the first of the alphas that a path has left.
@@ -78,20 +79,4 @@ func (f *fitter) solveFirst(alphas []float64, l1Ratio float64, dst *Model) error
 		return err
 	}
 	return f.solve(alphas[0], l1Ratio, dst)
-}
-
-// separable looks for a direction in which the likelihood rises for ever. The
-// point itself is one if it classifies every row rightly. If only some rows can
-// be divided from the rest, it is the last Newton step.
-func (f *fitter) separable() (bool, error) {
-	harm, help, err := f.local.Margins(f.solver.Point())
-	if err != nil || harm == 0 && help > 0 {
-		return err == nil, err
-	}
-	scratch := f.scratch.Child()
-	defer scratch.Free()
-	step := arena.Make[float64](scratch, len(f.solver.Point()))
-	f.solver.LastStep(step)
-	harm, help, err = f.local.Margins(step)
-	return help > 0.05 && harm < 1e-3*help, err
 }

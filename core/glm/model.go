@@ -20,12 +20,13 @@ type Model struct {
 	// Gap bounds how far the objective is above its minimum.
 	Gap float64
 	// KKT is the largest breach of the optimality conditions, per standard
-	// deviation of its column, over the size of a row's score with no column in use.
+	// deviation of its column, over the size of a row's score (in least squares, with no column in use).
 	KKT        float64
 	Iterations int
 	// Converged is false if the fit ended short of Tol. Coef is then the best found.
 	Converged bool
-	// Separable says that an unpenalized fit has no finite optimum, as a hyperplane divides the classes.
+	// Separable says that an unpenalized fit has no finite optimum, as a hyperplane
+	// divides the classes, or under the log link some zeros of y from the rest.
 	Separable bool
 
 	// Inference is left out if its matrix, columns by columns, would be larger than both X and 256 MiB.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"ebbtide/core/internal/solver"
 	"ebbtide/internal/invalid"
 )
 
@@ -12,9 +13,11 @@ import (
 type Grid struct {
 	// Alphas are fitted from the largest down. If there are none, Count values fall
 	// evenly in logarithm from the least that gives all zeros to Ratio times that.
+	// With no L1 penalty, they fall by the square of Ratio from one that leaves a hundredth of each coefficient.
 	Alphas []float64
 	Count  int
-	Ratio  float64
+	// Ratio zero is the default, made smaller where the columns' scales differ more than tenfold.
+	Ratio float64
 }
 
 // DefaultGrid is scikit-learn's.
@@ -33,44 +36,47 @@ func (g Grid) validate() error {
 		return invalid.Errorf("there are %d alphas; there must be from 1 to %d", g.count(), mostModels)
 	case i >= 0:
 		return invalid.Errorf("alphas[%d] is %v; it must be finite and not negative", i, g.Alphas[i])
-	case g.Alphas == nil && !(g.Ratio > 0 && g.Ratio <= 1):
+	case g.Alphas == nil && !(g.Ratio >= 0 && g.Ratio <= 1):
 		return invalid.Errorf("eps, the ratio of the smallest alpha to the largest, is %v; it must be above 0 and at most 1", g.Ratio)
 	}
 	return nil
 }
 
-// write fills dst, given the least L1 penalty that gives all zeros.
-func (g Grid) write(dst []float64, largestL1, l1Ratio float64) {
+func (g Grid) write(dst []float64, r solver.Reach, l1Ratio float64) {
 	if g.Alphas != nil {
 		copy(dst, g.Alphas)
 		slices.Sort(dst)
 		slices.Reverse(dst)
 		return
 	}
-	const (
-		leastL1Ratio = 1e-3  // no ridge penalty gives zeros, so glmnet starts where this would
-		flat         = 1e-15 // scikit-learn's alpha for a y that nothing explains
-	)
+	const flat = 1e-15 // scikit-learn's alpha for a y that nothing explains
+	top, ratio := min(r.L1/l1Ratio, math.MaxFloat64), g.Ratio
+	if ratio == 0 {
+		ratio = DefaultGrid().Ratio / max(1, r.Narrowing/10)
+	}
+	if l1Ratio == 0 { // no ridge penalty gives zeros, and its effect spans twice the orders of magnitude
+		top, ratio = 100*r.L2, ratio*ratio
+	}
 	for k := range dst {
-		if dst[k] = flat; largestL1 > 0 {
-			dst[k] = largestL1 / max(l1Ratio, leastL1Ratio) * math.Pow(g.Ratio, float64(k)/float64(max(1, len(dst)-1)))
+		if dst[k] = flat; top > 0 {
+			dst[k] = top * math.Pow(ratio, float64(k)/float64(max(1, len(dst)-1)))
 		}
 	}
 }
 
-// largestL1 is what g.write needs. If it takes a fit, it leaves the solver at the path's start.
-func (f *fitter) largestL1(g Grid) (largest float64, err error) {
+// reach is what g.write needs. If it takes a fit, it leaves the solver at the path's start.
+func (f *fitter) reach(g Grid) (r solver.Reach, err error) {
 	if g.Alphas != nil {
-		return 0, nil
+		return r, nil
 	}
 	if err := f.beginAt(0, nil, nil); err != nil {
-		return 0, err
+		return r, err
 	}
 	_, err = f.withTheta(func() (err error) {
-		largest, err = f.solver.LargestL1()
+		r, err = f.solver.Reach()
 		return err
 	})
-	return largest, err
+	return r, err
 }
 
 // Path fits each Alpha of the grid, from the largest down, starting each fit from the last.
@@ -83,12 +89,12 @@ func Path(ctx context.Context, p Problem, opt Options, grid Grid) ([]Model, erro
 		if err != nil {
 			return nil, err
 		}
-		largest, err := f.largestL1(grid)
+		reach, err := f.reach(grid)
 		if err == nil && (grid.Alphas != nil || opt.Start != nil) {
 			err = f.begin(0)
 		}
 		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), c.chosen.Classes(), c.source.Cols)
-		grid.write(alphas, largest, opt.L1Ratio)
+		grid.write(alphas, reach, opt.L1Ratio)
 		for k := 0; k < len(alphas) && err == nil; k++ {
 			err = f.solveFirst(alphas[k:], opt.L1Ratio, &models[k])
 		}

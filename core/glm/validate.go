@@ -35,7 +35,7 @@ func validate(p Problem, opt Options, targets int) (family.Family, error) {
 		return nil, err
 	}
 	return chosen, cmp.Or(
-		validateDomain(p.Y, rows, opt.Family, chosen), validateOffset(p.Offset, rows, classes),
+		validateDomain(p, rows, opt.Family, chosen), validateOffset(p.Offset, rows, classes),
 		validateStart("coefficients", opt.Start, targets*classes*cols), validateStart("intercepts", opt.StartIntercepts, targets*classes),
 	)
 }
@@ -137,10 +137,11 @@ func placeInY(y []float64, i, rows int) string {
 	return fmt.Sprintf("y[%d]", i)
 }
 
-func validateDomain(y []float64, rows int, name Family, f family.Family) error {
-	for i := 0; name != Gaussian && i < len(y); i++ {
-		if rule := f.Refuse(y[i]); rule != "" {
-			return invalid.Errorf("%s is %v; in the %v family it must be %s", placeInY(y, i, rows), y[i], name, rule)
+// validateDomain passes over rows of no weight, such as a severity's zeros, unless y is a class.
+func validateDomain(p Problem, rows int, name Family, f family.Family) error {
+	for i := 0; name != Gaussian && i < len(p.Y); i++ {
+		if rule := f.Refuse(p.Y[i]); rule != "" && (family.HasClasses(f) || len(p.Weights) != rows || p.Weights[i%rows] > 0) {
+			return invalid.Errorf("%s is %v; in the %v family it must be %s", placeInY(p.Y, i, rows), p.Y[i], name, rule)
 		}
 	}
 	return nil

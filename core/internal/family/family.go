@@ -24,12 +24,28 @@ type Family interface {
 	Pearson(y float64, eta []float64) float64
 	// HasDispersion says that the dispersion is estimated, and not one.
 	HasDispersion() bool
+	// Margins returns the least and the most by which a move of the predictors
+	// favours y over another outcome, however far the move goes on.
+	Margins(y float64, move []float64) (least, most float64)
 }
 
-// A Classifier is a Family whose classes a hyperplane may separate.
-type Classifier interface {
-	// Margins returns the least and the most by which eta favours y over another outcome.
-	Margins(y float64, eta []float64) (least, most float64)
+// HasClasses says that y is a class, or a share of one.
+func HasClasses(f Family) bool {
+	switch f.(type) {
+	case binomial, Multinomial:
+		return true
+	}
+	return false
+}
+
+// LogLinkPower returns, for a family with the log link, the power of the mean that its variance starts from.
+func LogLinkPower(f Family) (power float64, logLink bool) {
+	if s, ok := f.(scalar); ok {
+		if d, ok := s.Distribution.(interface{ logLinkPower() (float64, bool) }); ok {
+			return d.logLinkPower()
+		}
+	}
+	return 0, false
 }
 
 // Rows are consecutive rows. Class k of row i is at k*Stride + i.
@@ -88,6 +104,14 @@ func (s scalar) Respond(r Rows) (loss, scoreSquares float64) {
 	return loss, scoreSquares
 }
 
+// Margins knows one outcome that a predictor never reaches: zero, under the log link.
+func (s scalar) Margins(y float64, move []float64) (least, most float64) {
+	if _, logLink := LogLinkPower(s); logLink && y == 0 {
+		return -move[0], -move[0]
+	}
+	return -math.Abs(move[0]), 0
+}
+
 func (s scalar) Means(eta []float64) { eta[0] = s.Mean(eta[0]) }
 
 func (s scalar) LogLikelihood(y float64, eta []float64, dispersion float64) float64 {
@@ -95,10 +119,10 @@ func (s scalar) LogLikelihood(y float64, eta []float64, dispersion float64) floa
 }
 
 func (s scalar) Pearson(y float64, eta []float64) float64 {
-	if !s.HasDispersion() {
+	_, score, _ := s.Terms(y, eta[0])
+	if !s.HasDispersion() || score == 0 {
 		return 0
 	}
-	_, score, _ := s.Terms(y, eta[0])
 	return score / s.Information(eta[0]) * score
 }
 

@@ -104,7 +104,7 @@ func (Multinomial) LogLikelihood(y float64, eta []float64, _ float64) float64 {
 	return eta[int(y)] - top - excess
 }
 
-// Margins implements Classifier.
+// Margins implements Family.
 func (Multinomial) Margins(y float64, eta []float64) (least, most float64) {
 	least, most = math.Inf(1), math.Inf(-1)
 	for k, value := range eta {

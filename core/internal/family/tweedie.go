@@ -36,6 +36,8 @@ type tweedie struct {
 
 func (t tweedie) HasDispersion() bool { return t.power != 1 }
 
+func (t tweedie) logLinkPower() (float64, bool) { return t.power, t.link == Log }
+
 func (t tweedie) Refuse(y float64) string {
 	if t.power >= 2 {
 		return require(y > 0, "above zero")
@@ -57,22 +59,20 @@ func (t tweedie) Link(mean float64) (float64, error) {
 }
 
 func (t tweedie) Mean(eta float64) float64 {
+	if t.link == Log {
+		return exp(eta)
+	}
 	mean, _, _ := t.unlink(eta)
 	return mean
 }
 
-// unlink returns the mean, and its first two derivatives.
+// unlink returns the mean and its first two derivatives, under the links other than the logarithm.
 func (t tweedie) unlink(eta float64) (mean, slope, bend float64) {
-	switch t.link {
-	case Log:
-		mean = exp(eta)
-		return mean, mean, mean
-	case Inverse:
-		mean = 1 / eta
-		return mean, -mean * mean, 2 * mean * mean * mean
-	default:
+	if t.link == Identity {
 		return eta, 1, 0
 	}
+	mean = 1 / eta
+	return mean, -mean * mean, 2 * mean * mean * mean
 }
 
 // raised is x to a power, quickly for those that the common families need.
@@ -94,38 +94,61 @@ func raised(x, power float64) float64 {
 }
 
 func (t tweedie) Terms(y, eta float64) (loss, score, curvature float64) {
+	if t.link == Log {
+		return t.logTerms(y, eta)
+	}
 	mean, slope, bend := t.unlink(eta)
-	if t.power != 0 && !(mean > 0) {
+	if t.power == 0 {
+		loss = (y - mean) * (y - mean) / 2
+	} else if !(mean > 0) {
 		return math.Inf(1), 0, 0
 	}
 	variance := raised(mean, t.power)
 	information, drift := slope/variance*slope, bend/variance
 	if t.power != 0 {
-		drift -= t.power * information / mean
+		loss, drift = t.loss(y, math.Log(mean), y*mean/variance, mean*mean/variance), drift-t.power*information/mean
 	}
-	if curvature = information - (y-mean)*drift; curvature < 0 {
-		curvature = information // the loss is not convex here
-	}
-	return t.loss(y, mean, variance), (y - mean) / variance * slope, curvature
+	return loss, (y - mean) / variance * slope, convex(information-(y-mean)*drift, information)
 }
 
-func (t tweedie) loss(y, mean, variance float64) float64 {
-	p := t.power
-	switch {
-	case p == 0:
-		return (y - mean) * (y - mean) / 2
-	case y == 0:
-		return mean / variance * mean / (2 - p)
-	case p == 1:
-		return y*math.Log(y/mean) - (y - mean)
-	case p == 2:
-		return (y-mean)/mean - math.Log(y/mean)
+// logTerms takes each power of the mean from eta, so that a mean too small for a float64 does no harm.
+func (t tweedie) logTerms(y, eta float64) (loss, score, curvature float64) {
+	observed, expected := 0.0, exp((2-t.power)*eta)
+	if y != 0 {
+		observed = y * exp((1-t.power)*eta)
+	}
+	if t.power == 0 {
+		loss = (y - exp(eta)) * (y - exp(eta)) / 2
+	} else {
+		loss = t.loss(y, eta, observed, expected)
+	}
+	return loss, observed - expected, convex((t.power-1)*observed+(2-t.power)*expected, expected)
+}
+
+// convex falls back on the information where the loss curves down.
+func convex(curvature, information float64) float64 {
+	if curvature < 0 {
+		return information
+	}
+	return curvature
+}
+
+// loss takes y*mean^(1-power) as observed, and mean^(2-power) as expected.
+func (t tweedie) loss(y, logMean, observed, expected float64) float64 {
+	switch p := t.power; p {
+	case 1:
+		return xLogX(y) - y*logMean - (y - expected)
+	case 2:
+		return observed - 1 - (math.Log(y) - logMean)
 	default:
-		return raised(y, 2-p)/((1-p)*(2-p)) + mean/variance*(mean/(2-p)-y/(1-p))
+		return raised(y, 2-p)/((1-p)*(2-p)) + expected/(2-p) - observed/(1-p)
 	}
 }
 
 func (t tweedie) Information(eta float64) float64 {
+	if t.link == Log {
+		return exp((2 - t.power) * eta)
+	}
 	mean, slope, _ := t.unlink(eta)
 	return slope / raised(mean, t.power) * slope
 }

@@ -77,21 +77,12 @@ func (l *Local) ThetaScore(point []float64, theta float64) (float64, error) {
 	return score, err
 }
 
-func (l *Local) classifier() family.Classifier {
-	classifier, _ := l.Family.(family.Classifier)
-	return classifier
-}
-
 // Margins returns the most that a move in direction harms any row, and the
-// most that it helps any. Both are zero unless y holds classes.
+// most that it helps any.
 func (l *Local) Margins(direction []float64) (harm, help float64, err error) {
-	classifier := l.classifier()
-	if classifier == nil {
-		return 0, 0, nil
-	}
 	var t tallies
 	err = l.eachRow(direction, false, func(part, row int, _ float64, eta []float64) {
-		least, most := classifier.Margins(l.Y[row], eta)
+		least, most := l.Family.Margins(l.Y[row], eta)
 		t[part].first, t[part].second = math.Max(t[part].first, -least), math.Max(t[part].second, most)
 	})
 	for _, part := range t {

@@ -12,6 +12,8 @@ type certificate struct {
 	gap        float64
 	// norm and penalty are the point's L1 norm, less the intercepts, and its penalty.
 	norm, penalty float64
+	// reference is the size of a row's score, which violations are measured against.
+	reference float64
 	// rounding is the violation that float64 cannot tell from none.
 	rounding float64
 	// miss is the factor by which the tolerance is missed.
@@ -23,18 +25,27 @@ func (c *certificate) met() bool { return c.miss <= 1 || c.violation <= c.roundi
 // allowForStall is for a solver that can do no more: long sums round more coarsely than the estimate.
 func (c *certificate) allowForStall() { c.rounding *= 1e4 }
 
-func (c *certificate) scaled(s *Solver) float64 {
-	if s.reference == 0 {
+func (c *certificate) scaled() float64 {
+	if c.reference == 0 {
 		return c.violation
 	}
-	return c.violation / s.reference
+	return c.violation / c.reference
+}
+
+// scoreSize is the spread of y in least squares. In another family the scores
+// at the start may be larger than at the end by any factor, so it follows them down, to a floor.
+func (s *Solver) scoreSize() float64 {
+	if s.Quadratic {
+		return s.reference
+	}
+	return min(s.reference, max(math.Sqrt(s.totals.ScoreSquares), 1e-4*min(1, s.reference)))
 }
 
 func (s *Solver) hasGap() bool { return s.Quadratic && !s.penalties.none() && !s.penalties.anyFree }
 
 // certify renews the certificate from the gradient.
 func (s *Solver) certify() error {
-	c := certificate{gap: math.NaN()}
+	c := certificate{gap: math.NaN(), reference: s.scoreSize()}
 	var intercepts, breaches float64
 	shrink := 1.0 // of the residual, to make it feasible in the dual
 	for class := range s.Classes {
@@ -69,7 +80,7 @@ func (s *Solver) certify() error {
 	if s.Quadratic {
 		intercepts = 0 // they are taken from y exactly
 	}
-	c.rounding = 2 * epsilon * (s.reference + s.totals.Curvature*(c.norm+intercepts))
+	c.rounding = 2 * epsilon * (c.reference + s.totals.Curvature*(c.norm+intercepts))
 	if s.hasGap() {
 		if c.gap = s.dualityGap(shrink); s.penalties.l2 > 0 && shrink < 1 {
 			c.gap = min(c.gap, s.dualityGap(1))
@@ -115,11 +126,13 @@ type allowance struct{ violation, raw, gap, step float64 }
 
 func (s *Solver) allowance() allowance {
 	none := math.Inf(1)
-	a := allowance{violation: s.Tol * s.reference, raw: none, gap: none, step: none}
+	a := allowance{violation: s.Tol * s.certificate.reference, raw: none, gap: none, step: none}
 	switch {
 	case s.Relative && s.hasGap():
 		a.gap = s.Tol * (max(0, s.totals.Loss) + s.certificate.penalty)
 	case s.Relative:
+	case s.hasGap() && s.penalties.smooth():
+		a.violation, a.gap = none, s.Tol*s.reference*s.reference
 	case s.hasGap():
 		a.violation, a.gap, a.step = none, s.Tol*s.reference*s.reference, s.Tol
 	case s.Quadratic:

@@ -42,11 +42,20 @@ func (s *subproblem) solveByConjugateGradients(scratch *arena.Arena, free []int,
 
 // precondition moves each free coordinate as a sweep would if it were the only one, and had that share of its curvature.
 func (s *subproblem) precondition(share float64, gradient, dst []float64) {
+	// With no penalty and no single solution, steps in the caller's units lead to the shortest.
+	var unit float64
+	if s.solver.penalties.none() && s.solver.Cols >= s.solver.Rows {
+		unit = 1 / s.solver.leastScale()
+	}
 	for class, first := range s.starts[:len(s.starts)-1] {
 		dst[first] = gradient[first] / s.diagonal[first]
 		for k := first + 1; k < s.starts[class+1]; k++ {
 			if p := s.penalty[k]; !p.rests(s.at[k]) {
-				dst[k] = (gradient[k] - s.centre[k]*gradient[first]) / (share*s.diagonal[k] + p.l2)
+				curvature := share*s.diagonal[k] + p.l2
+				if unit > 0 {
+					curvature = s.scale[k] * unit * s.scale[k] * unit * max(s.solver.totals.Curvature, 1e-300)
+				}
+				dst[k] = (gradient[k] - s.centre[k]*gradient[first]) / curvature
 				dst[first] -= s.centre[k] * dst[k]
 			}
 		}
@@ -60,4 +69,14 @@ func largest(values []float64) (most float64) {
 		}
 	}
 	return most
+}
+
+func (s *Solver) leastScale() float64 {
+	least := math.Inf(1)
+	for _, scale := range s.Scale[:s.Cols] {
+		if scale > 0 && scale < least {
+			least = scale
+		}
+	}
+	return least
 }

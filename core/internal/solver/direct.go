@@ -34,7 +34,7 @@ func (s *Solver) solvesDirectly() bool {
 		return false
 	}
 	if s.Sparse {
-		return s.models.gramFits(s.Size()) && (s.Cols <= largestSparseDirect || s.penalties.none())
+		return s.models.gramFits(s.Size()) && (s.Cols <= largestSparseDirect || s.penalties.none() && s.Cols < s.Rows)
 	}
 	if s.Cols > s.Rows {
 		return s.solvesByRows() || s.models.gramFits(s.Size())

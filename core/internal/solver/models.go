@@ -142,6 +142,9 @@ func (m *models) choose() (model curvature, budget int, err error) {
 	values, copyFits := m.copyCost()
 	gramFits := m.gramFits(count)
 	price := m.gramVisits(count, values)
+	if m.penalties.smooth() && count > 2*m.Rows*m.Classes {
+		gramFits = gramFits && m.precise // conjugate gradients need about a step a row
+	}
 	left := price - m.visits
 	switch {
 	case m.Quadratic && (m.onGram || m.iterations > m.MaxIter/4):

@@ -120,8 +120,8 @@ func (s *Solver) startCold(withGradient bool) (err error) {
 	case s.Quadratic:
 		return invalid.Errorf("y has values too large to square; rescale it before fitting")
 	default:
-		return invalid.Errorf("with no column in use, the link gives some row a mean that the family cannot have, or one too large; " +
-			"use the log link, fit an intercept, or check y and the offset")
+		return invalid.Errorf("with no column in use, some row's mean is too large, or one that the family cannot have; " +
+			"check y, and that the offset is on the link's scale. The identity and inverse links need an intercept")
 	}
 }
 
@@ -174,7 +174,7 @@ func (s *Solver) Solve(alpha, l1Ratio float64) (report Report, err error) {
 	}
 	s.centreClasses()
 	c := &s.certificate
-	return Report{max(0, s.totals.Loss), c.gap, c.scaled(s), s.iterations, c.met()}, err
+	return Report{max(0, s.totals.Loss), c.gap, c.scaled(), s.iterations, c.met()}, err
 }
 
 // solvePinned fits the columns that are not pinned, closely and with no penalty.
@@ -189,22 +189,6 @@ func (s *Solver) solvePinned(pin pinning) error {
 func (s *Solver) NullLoss() (float64, error) {
 	err := s.solvePinned(pinAll)
 	return s.totals.Loss, err
-}
-
-// LargestL1 returns the least L1 penalty that keeps every penalized coefficient
-// at zero, and moves to that solution. It must follow Begin with no start.
-func (s *Solver) LargestL1() (largest float64, err error) {
-	err = s.solvePinned(pinPenalized)
-	s.penalties.set(0, 0, pinNone)
-	for class := range s.Classes {
-		point, gradient := s.point[class*s.Width():], s.gradient[class*s.Width():]
-		for j, weight := range s.penalties.l1Weight[:s.Cols] {
-			if weight > 0 {
-				largest = max(largest, s.penalties.at(j).violation(point[j], s.centred(gradient, j))/weight)
-			}
-		}
-	}
-	return largest, err
 }
 
 // centred is the gradient of column j of a class once the intercept has moved with it.

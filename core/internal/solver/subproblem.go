@@ -111,12 +111,19 @@ func (s *subproblem) repenalize() {
 	}
 }
 
-// minimize always ends on a sweep, which makes the zeros exact.
+// minimize ends on a sweep if there can be zeros, which makes them exact.
 func (s *subproblem) minimize(goal accuracy, budget int) (e effort, err error) {
 	c := &s.solver.certificate
 	floor := max(goal.shrink*c.violation, c.rounding/4)
 	if s.solver.penalties.smooth() {
-		if err := s.newton(&e, max(floor, min(goal.violation, c.violation/max(1, c.miss)/2)), budget-1); err != nil {
+		target := max(floor, min(goal.violation, c.violation/max(1, c.miss)/2))
+		if s.solver.hasGap() && goal.violation > c.violation { // the gap goes with the violation's square
+			target = max(floor, c.violation/math.Sqrt(max(1, c.miss))/4)
+		}
+		err := s.newton(&e, target, budget)
+		// There are no zeros to make exact, and a sweep would undo what conjugate gradients have built.
+		if err != nil || !s.solver.models.onGram && e.sweeps > 0 {
+			e.settled, e.reached = e.sweeps < budget, target
 			return e, err
 		}
 	}

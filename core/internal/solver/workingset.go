@@ -123,7 +123,7 @@ func (s *workingSet) groupByLength(known int, data loss.Resident) {
 	for g := range groups {
 		next[g+1] += next[g]
 	}
-	unsorted := append(s.candidates[:0], added...)
+	unsorted := s.candidates[:copy(s.candidates, added)]
 	for k, j := range unsorted {
 		g := group(unsorted[k:])
 		added[next[g]] = j

@@ -65,9 +65,13 @@ def names(columns: list[str], encoding: Encoding) -> list[str]:
 
 
 def per_column(name: str, value: Any, X: Matrix) -> Array | None:
-    """Takes one value, one for each of the frame's columns, or one for each expanded column."""
+    """Takes one value, one for each of the frame's columns (by name, if labelled) or one for each expanded column."""
     if value is None:
         return None
+    if X.names is not None and hasattr(value, "keys") and set(value.keys()) != set(range(len(value))):
+        if set(value.keys()) != set(X.names):
+            raise ValueError(f"{name} is labelled {list(value.keys())}, but X has the columns {list(X.names)}")
+        value = [value[column] for column in X.names]
     values = arguments.vector(name, value)
     if len(values) in (1, X.shape[1]):
         return values

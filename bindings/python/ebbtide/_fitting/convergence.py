@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _abi
 from .arguments import Array
+from .native import Model
 
 _PACKAGE = os.path.dirname(_abi.__file__) + os.sep
 
@@ -16,9 +17,7 @@ _PACKAGE = os.path.dirname(_abi.__file__) + os.sep
 def check(who: str, results: Array, options: _abi.FitOptions) -> None:
     if results["separable"].max() > 0:
         warn(
-            f"{who}: the classes are separable, so no finite coefficients are best and these are arbitrarily "
-            "large. Add a penalty, or drop the columns that give the class away.",
-            ConvergenceWarning,
+            f"{who}: {separation(options)}. Add a penalty, or drop the columns or levels at fault.", ConvergenceWarning
         )
     elif not results["converged"].all():
         warn(_shortfall(who, results, options), ConvergenceWarning)
@@ -28,6 +27,24 @@ def check(who: str, results: Array, options: _abi.FitOptions) -> None:
             "Raise max_iter, tol or the smallest alpha.",
             ConvergenceWarning,
         )
+
+
+def check_grid(model: Model, alphas: Array, scores: Array) -> None:
+    """Warns if an automatic grid ended while its last alpha was best, and still held coefficients back."""
+    for row, means in zip(alphas, scores.mean(axis=2), strict=True):
+        if len(row) > 1 and row[0] > row[-1] == model.results["alpha"][0]:
+            falling = means[-1] < 0.99 * means[-2 - len(row) // 10] and means[-1] > 0.01 * means[0]
+            if falling or 2 * np.count_nonzero(model.coef) < model.coef.size:
+                warn(
+                    f"The best alpha, {row[-1]:.3g}, is the smallest that was tried, so a smaller may be better. "
+                    "Lower eps, or if the columns' scales differ, pass standardize=True."
+                )
+
+
+def separation(options: _abi.FitOptions) -> str:
+    classes = options.family in (_abi.BINOMIAL, _abi.MULTINOMIAL)
+    cause = "the classes are separable" if classes else "some zeros of y are separable from the other rows"
+    return f"{cause}, so no finite coefficients are best and these are arbitrarily large"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -45,5 +62,5 @@ def _shortfall(who: str, results: Array, options: _abi.FitOptions) -> str:
     distance = f"KKT residual is {short['kkt'].max():.3e}" if np.isnan(gap) else f"duality gap is {gap:.3e}"
     advice = "Raise max_iter or tol, or scale the features"
     if iterations < options.max_iter:
-        advice = "X is too ill-conditioned; raise the penalty or tol, or scale the features"
+        advice = "No step improves it: X may be ill-conditioned, or y at the edge of its range. Raise alpha or tol"
     return f"{who} did not converge to tol={options.tol:g} in {iterations} iterations{which}; the {distance}. {advice}."

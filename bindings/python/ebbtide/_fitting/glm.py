@@ -1,5 +1,6 @@
 """Generalized linear models: one fit, a cross-validation, and a path."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,8 @@ class GLM(BaseGLM):
     power: Tweedie's variance is mu^power; None is 1.5.
     theta: the negative binomial's variance is mu + mu^2/theta; None estimates it. `theta_` has the value used.
     standardize: penalizes each coefficient times its column's standard deviation. `coef_` stays in X's units.
-    penalty_factor, lower_bounds, upper_bounds: one value, one for each column of X, or one for each coefficient.
+    penalty_factor, lower_bounds, upper_bounds: one value, one for each column of X (by name, if they are
+        labelled), or one for each coefficient.
     tol: bounds the relative duality gap, or else the scaled KKT residual.
     warm_start: starts from the last fit, if that had the same family and columns.
     n_jobs, memory_limit, device: see `ElasticNet`.
@@ -89,6 +91,8 @@ class GLM(BaseGLM):
 
 
 def _binds(bounds: Any) -> bool:
+    if isinstance(bounds, Mapping):
+        bounds = list(bounds.values())
     return bounds is not None and bool(np.isfinite(bounds).any())
 
 
@@ -98,7 +102,7 @@ class GLMCV(BaseGLM):
     """`GLM` with alpha, and l1_ratio if that is a list, chosen by cross-validation.
 
     alphas: a list, or a count that falls evenly in logarithm from the least alpha that gives all zeros to `eps`
-        times that.
+        times that. None is 0.001, or less where the columns' scales differ more than tenfold.
     cv: a number of folds (5 if None; stratified if y holds classes), a splitter or a list of (train, test) rows.
     rule: "min" for the least mean deviance, or "1se" for the largest alpha within one standard error of that.
 
@@ -107,7 +111,7 @@ class GLMCV(BaseGLM):
     """
 
     alphas: int | ArrayLike = 100
-    eps: float = 1e-3
+    eps: float | None = None
     l1_ratio: ArrayLike = 1.0
     cv: Any = None
     rule: str = "min"
@@ -131,6 +135,8 @@ class GLMCV(BaseGLM):
 
         model, alphas, deviances = native.cross_validate(task.data, task.options, grid)
         each = slice(None) if np.ndim(self.l1_ratio) else 0
+        if np.ndim(self.alphas) == 0:
+            convergence.check_grid(model, alphas, deviances)
         self._finish(
             X,
             task,
@@ -175,7 +181,7 @@ def glm_path(
     *,
     family: str = "gaussian",
     alphas: int | ArrayLike = 100,
-    eps: float = 1e-3,
+    eps: float | None = None,
     l1_ratio: float = 1.0,
     fit_intercept: bool = True,
     tol: float = 1e-6,

@@ -21,8 +21,8 @@ def penalties(alphas: Any, eps: Any) -> _abi.Grid:
         if not isinstance(alphas, numbers.Integral) or int(alphas) < 1:
             raise ValueError(f"alphas is {alphas!r}; it must be a count of 1 or more, or a list of penalties")
         grid.alpha_count = arguments.whole("alphas", alphas)
-    grid.alpha_ratio = arguments.number("eps", eps)
-    if not 0 < grid.alpha_ratio <= 1:
+    grid.alpha_ratio = 0 if eps is None else arguments.number("eps", eps)
+    if eps is not None and not 0 < grid.alpha_ratio <= 1:
         raise ValueError(f"eps is {eps!r}; it must be above 0 and at most 1")
     return grid
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from .families import Family
 
+_UNDETERMINED = "A dash marks what the data does not determine: columns are (nearly) dependent, or rows too few"
+
 
 class Summary(str):
     """Text that shows as itself at a prompt and in a notebook. It has no HTML form, so names stay text."""
@@ -32,7 +34,7 @@ def _heading(model: Any, family: Family) -> list[str]:
         kept = f"{np.count_nonzero(model.coef_):,} of {model.coef_.size:,} coefficients are not zero"
         lines.append(f"Penalty: alpha {facts['alpha']:.6g}, l1_ratio {facts['l1_ratio']:.6g}; {kept}")
     if facts["separable"]:
-        lines.append("Warning: the classes are separable, so the coefficients are arbitrarily large")
+        lines.append("Warning: the data is separable, so some coefficients are arbitrarily large")
     elif not facts["converged"]:
         lines.append("Warning: the fit did not converge")
     return lines
@@ -73,6 +75,7 @@ def _statistics(model: Any) -> list[str]:
         f"null deviance {model.null_deviance_:.8g}",
         f"Dispersion {model.dispersion_:.6g}, log-likelihood {model.log_likelihood_:.8g}, AIC {model.aic_:.8g}",
         ending,
+        *[_UNDETERMINED] * bool(np.isnan(model.std_errors_).any()),
     ]
 
 

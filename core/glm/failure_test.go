@@ -211,7 +211,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"offset of row 1 is infinite":    func(p p, _ o) { p.Offset = []float64{0, math.Inf(1)} },
 		"y[1] is 2; in the binomial":     func(_ p, o o) { o.Family = glm.Binomial },
 		"only one class (1)":             func(p p, o o) { p.Y[1], o.Family = 1, glm.Multinomial },
-		"a whole number from 0 to 65535": func(p p, o o) { p.Y[1], o.Family = 1e300, glm.Multinomial },
+		"a whole number from 0 to 1":     func(p p, o o) { p.Y[1], o.Family = 1e300, glm.Multinomial },
 		"the mean of y is 0":             func(p p, o o) { p.Y, o.Family = []float64{0, 0}, glm.Poisson },
 		"does not take the probit link":  func(_ p, o o) { o.Link = glm.LinkProbit },
 		"power is 0.5":                   func(_ p, o o) { o.Family, o.Power = glm.Tweedie, 0.5 },

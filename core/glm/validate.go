@@ -28,7 +28,7 @@ func validate(p Problem, opt Options, targets int) (family.Family, error) {
 	}
 	classes := 1
 	if opt.Family == Multinomial {
-		classes = int(min(mostClasses, max(2, slices.Max(p.Y)+1)))
+		classes = int(max(2, min(mostClasses, float64(rows), slices.Max(p.Y)+1)))
 	}
 	chosen, err := opt.family(classes)
 	if err != nil {

@@ -40,7 +40,7 @@ func (c *columnCurvature) try(step []float64) (cross, square float64) {
 		clear(c.trial)
 		kernel.WeightedAxpy32(c.combined, c.weights, c.trial, 1)
 	}
-	for class := 0; c.cross != nil && class < c.solver.Classes; class++ {
+	for class := 0; c.cross != nil && class < c.solver.Classes && c.solver.pool.Err() == nil; class++ {
 		c.spread(class, c.of(c.combined, class), c.trial)
 	}
 	unit := c.unit * c.height * c.unit

@@ -51,18 +51,20 @@ type models struct {
 	gram     gramCurvature
 
 	whole    bool // every round uses the exact Hessian of all columns
+	cramped  bool // there is room neither for that nor for a copy of them
 	precise  bool // float32 has proved too coarse
 	allRows  bool // a sample has proved too coarse
 	visits   int  // to columns: in all, or for a loss that is not quadratic, in the last round
 	drift    float64
 	onGram   bool
-	singular bool // a Hessian has been
+	singular bool // some Hessian could not be factored as it was
 }
 
 func newModels(s *Solver) models {
 	resident, _ := s.data.(loss.Resident)
+	room := s.scratch.Room()
 	return models{
-		Solver: s, resident: resident, whole: WantsWhole(s.Shape, s.Solves, s.scratch.Room()),
+		Solver: s, resident: resident, whole: WantsWhole(s.Shape, s.Solves, room), cramped: room/4 < min(linalg.SquareBytes(s.Size()), s.Bytes/2),
 		columns: columnCurvature{solver: s, owner: s.scratch.Child(), round: s.scratch.Child()},
 		gram:    gramCurvature{pool: s.pool, owner: s.scratch.Child()},
 	}

@@ -194,6 +194,9 @@ func (s *subproblem) sweep(everything bool) (seen survey) {
 		ease = 1 / overRelaxation
 	}
 	for class, first := range s.starts[:len(s.starts)-1] {
+		if class > 0 && s.solver.pool.Err() != nil {
+			return seen
+		}
 		s.model.enter(class)
 		// The intercept's moves are put off: only what they do to this pull is tracked.
 		pull := s.slope[first] - s.model.product(first)

@@ -63,7 +63,7 @@ func (s *workingSet) grow(solver *Solver, near float64, warm bool) (complete boo
 	}
 	candidates, urgency := s.survey(solver, near, warm)
 	room := max(128, s.support, s.shape.Rows/2)
-	if warm {
+	if warm || solver.models.cramped {
 		room = 32 + s.support/2
 	} else if !s.shape.Sparse && s.shape.Size() <= room+s.shape.Classes && len(candidates)+s.support > s.shape.Size()/2 {
 		s.admitAll() // whole rows are read faster than most of each

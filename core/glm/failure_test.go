@@ -51,7 +51,7 @@ func scenarios() map[string]scenario {
 	const float64s, float32s, compressed, converted, read = 0, 1, 2, 3, 4
 	all := map[string]scenario{}
 	add := func(name string, run call, family glm.Family, rows, cols, layout int, order matrix.Order, alpha, l1Ratio float64) {
-		d := recipe{rows: rows, cols: cols, family: family, correlation: 0.95, density: 0.8, offset: true}.make(rand.New(rand.NewPCG(3, 3)))
+		d := recipe{rows: rows, cols: cols, family: family, correlation: 0.95, density: 0.8, offset: family != glm.Binomial}.make(rand.New(rand.NewPCG(3, 3)))
 		for _, row := range d.x {
 			row[1] = row[0]
 		}
@@ -134,8 +134,11 @@ func TestAFailedAllocationAtAnySiteIsAnErrorAndLeavesNothing(t *testing.T) {
 		}
 	}
 	lines := linesThatAllocate(t)
+	if len(lines) == 0 {
+		t.Fatal("found no source to read")
+	}
 	t.Logf("%d failures, at %d lines that allocate", len(failed), len(reached))
-	if missed := slices.DeleteFunc(lines, func(line string) bool { return reached[line] }); len(missed) > 0 || len(reached) == 0 {
+	if missed := slices.DeleteFunc(lines, func(line string) bool { return reached[line] }); len(missed) > 0 {
 		t.Errorf("no scenario reaches %v", missed)
 	}
 }

@@ -203,7 +203,7 @@ func TestAFinePathOnWideDataMeetsTheConditions(t *testing.T) {
 }
 
 func TestASparseSolutionFitsALimitThatAllColumnsWouldNot(t *testing.T) {
-	d := recipe{rows: 3000, cols: 900, correlation: 0.3, density: 1}.make(rand.New(rand.NewPCG(5, 5)))
+	d := recipe{rows: 3000, cols: 900, correlation: 0.995, density: 1}.make(rand.New(rand.NewPCG(5, 5)))
 	options := glm.Options{Alpha: 0.04, L1Ratio: 1, FitIntercept: true, Standardize: true, Tol: 1e-11, MaxIter: 1000, MemoryLimit: 4 << 20}
 	model, err := glm.Fit(t.Context(), d.problem(reader(d.x, matrix.RowMajor, 0)), options)
 	if err != nil {

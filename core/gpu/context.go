@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"ebbtide/core/internal/card"
 	"ebbtide/internal/helper"
@@ -58,6 +59,10 @@ func Open(ctx context.Context, opt Options) (*Context, error) {
 		return nil, err
 	}
 	env, ordinal := opt.environment(), opt.Index
+	if hidesEveryCard(env) {
+		return nil, fmt.Errorf("%w: CUDA_VISIBLE_DEVICES hides every card, as it does in a trial that asked for none; "+
+			`unset it, or give the trial a GPU, or use device="cpu"`, ErrUnavailable)
+	}
 	// CUDA may number the cards differently, so name ours. Where NVML lists none, CUDA may still work or else says why not.
 	if devices, _ := Devices(ctx, DevicesOptions{Env: opt.Env, Beside: opt.Beside}); opt.Index < len(devices) {
 		env, ordinal = slices.Concat(env, []string{"CUDA_VISIBLE_DEVICES=" + devices[opt.Index].UUID}), 0
@@ -72,6 +77,16 @@ func Open(ctx context.Context, opt Options) (*Context, error) {
 		err = fmt.Errorf("opening GPU %d: %w", opt.Index, err)
 	}
 	return (*Context)(opened), err
+}
+
+// hidesEveryCard knows the two usual ways: an empty list, and a negative index.
+func hidesEveryCard(env []string) bool {
+	for _, entry := range slices.Backward(env) {
+		if list, found := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); found {
+			return list == "" || list[0] == '-'
+		}
+	}
+	return false
 }
 
 func (o Options) environment() []string {

@@ -151,7 +151,7 @@ func TestStoppingDecidesAsRayTuneDoes(t *testing.T) {
 		t.Fatalf("cannot read the reference: %v", err)
 	}
 	for _, c := range cases {
-		rule := NewStopping(c.Min, c.Max, c.Factor)
+		rule := NewStopping(c.Min, c.Max, c.Factor, false)
 		for job, losses := range c.Losses {
 			epochs := 1
 			for epochs < c.Max && !rule.Observe(job, epochs, losses[epochs-1]) {

@@ -18,11 +18,17 @@ type stoppingRung struct {
 	sorted []float64
 }
 
-// NewStopping has rungs at minEpochs times each power of factor, below maxEpochs.
-func NewStopping(minEpochs, maxEpochs, factor int) *Stopping {
+// NewStopping has rungs at minEpochs times each power of factor, or else at every
+// epoch from minEpochs on, below maxEpochs.
+func NewStopping(minEpochs, maxEpochs, factor int, everyEpoch bool) *Stopping {
 	s := &Stopping{factor, map[int]*stoppingRung{}}
-	for epoch := minEpochs; epoch < maxEpochs; epoch *= factor {
+	for epoch := minEpochs; epoch < maxEpochs; {
 		s.rungs[epoch] = &stoppingRung{byJob: map[int]float64{}}
+		if everyEpoch {
+			epoch++
+		} else {
+			epoch *= factor
+		}
 	}
 	return s
 }

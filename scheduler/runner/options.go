@@ -116,7 +116,11 @@ func (o *Options) readGPUMemory(text json.RawMessage) error {
 }
 
 func badGPUs(value any) error {
-	return invalid.Errorf(`gpus is %#v; use "auto", a whole number of GPUs, or a fraction of one such as 0.25`, value)
+	if text, err := json.Marshal(value); err == nil {
+		value = string(text)
+	}
+	return invalid.Errorf(`gpus is %v; use "auto", a whole number of GPUs, or a fraction of one such as 0.25; `+
+		"CUDA_VISIBLE_DEVICES chooses among the cards", value)
 }
 
 func (o Options) validate() error {

@@ -13,6 +13,7 @@ import (
 
 const (
 	largestCount = 1_000_000_000 // of epochs, iterations or a factor: keeps their products within 64 bits
+	mostRungs    = 10_000
 
 	maximize = "max"
 
@@ -33,6 +34,9 @@ type Options struct {
 	Direction string `json:"direction"`  // "min" or "max"
 	Scheduler string `json:"scheduler"`  // "hyperband", "asha", "asha_stopping" or "none"
 	Sampler   string `json:"sampler"`    // "auto", "random", "grid" or "independent"
+	// RungEveryEpoch gives "asha_stopping" a rung at each epoch from MinEpochs on, for
+	// trials that report only at rungs of their own. Factor still sets the share that goes on.
+	RungEveryEpoch bool `json:"rung_every_epoch,omitzero"`
 	// KerasTuner follows that library: it has its rung sizes, lets the first of
 	// two declarations of a name stand, and takes over a project in Directory.
 	KerasTuner bool `json:"keras_tuner,omitzero"`
@@ -100,6 +104,8 @@ func (o Options) normalize() (Options, error) {
 		err = invalid.Errorf("timeout is %v; it must be seconds above zero", o.Timeout)
 	case o.Scheduler == noScheduler && o.Iterations > 0:
 		err = invalid.Errorf(`iterations counts runs of Hyperband; with scheduler "none", use max_trials`)
+	case o.RungEveryEpoch && (o.Scheduler != stoppingScheduler || o.MaxEpochs > mostRungs):
+		err = invalid.Errorf("rung_every_epoch needs scheduler %q, and a max_epochs of at most %d", stoppingScheduler, mostRungs)
 	case o.RerunFailed && o.promotes():
 		err = invalid.Errorf("failed trials cannot run again under scheduler %q, whose promotions have passed them by", o.Scheduler)
 	}
@@ -131,7 +137,7 @@ func (o Options) identity() Options {
 	return Options{
 		MaxEpochs: o.MaxEpochs, MinEpochs: o.MinEpochs, Factor: o.Factor,
 		Direction: o.Direction, Scheduler: o.Scheduler, Sampler: o.Sampler, Seed: seed,
-		KerasTuner: o.KerasTuner, Objective: o.Objective,
+		KerasTuner: o.KerasTuner, Objective: o.Objective, RungEveryEpoch: o.RungEveryEpoch,
 	}
 }
 
@@ -148,6 +154,7 @@ func (o Options) changesFrom(stored Options) (changes []string) {
 	compare("direction", stored.Direction, o.Direction)
 	compare("scheduler", stored.Scheduler, o.Scheduler)
 	compare("sampler", stored.Sampler, o.Sampler)
+	compare("rung_every_epoch", stored.RungEveryEpoch, o.RungEveryEpoch)
 	compare("keras_tuner", stored.KerasTuner, o.KerasTuner)
 	compare("objective", stored.Objective, o.Objective)
 	compare("seed", *stored.Seed, *cmp.Or(o.Seed, stored.Seed))

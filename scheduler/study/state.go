@@ -175,7 +175,7 @@ func (s *state) begin(options Options) (err error) {
 	s.sampler = sampler.New(strategy, *options.Seed, &s.space)
 	s.schedule = s.identity.schedule(s.limits)
 	if s.identity.Scheduler == stoppingScheduler {
-		s.stopping = halving.NewStopping(options.MinEpochs, options.MaxEpochs, options.Factor)
+		s.stopping = halving.NewStopping(options.MinEpochs, options.MaxEpochs, options.Factor, options.RungEveryEpoch)
 	}
 	s.unended, s.records, s.failedJobs = map[int]started{}, map[int]Record{}, map[int]halving.Job{}
 	s.retries, s.checkpoints, s.varying = map[int]int{}, map[int]*Record{}, map[int]bool{}

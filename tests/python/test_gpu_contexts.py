@@ -28,13 +28,20 @@ def test_a_context_opens_on_the_device_listed_at_its_index(fake_gpu, monkeypatch
     machine = fake_gpu(1 << 30, 2 << 30, [3 << 28, 1 << 28])
     first, second, _, instance = machine.status().uuids
     assert [(d.memory >> 28, d.mig) for d in gpu.devices()] == [(4, False), (8, False), (3, True), (1, True)]
-    with gpu.context(3):
+    with gpu.context(gpu.devices()[3]):
         assert [holder.uuid for holder in machine.status().holders] == [instance]
     for visible, uuid in ("1,0", second), ("0", first):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
         assert gpu.devices()[0].uuid == uuid
         with gpu.context():
             assert [holder.uuid for holder in machine.status().holders] == [uuid]
+
+
+@pytest.mark.parametrize("hidden", ["", "-1"])
+def test_hidden_cards_are_not_blamed_on_the_driver(monkeypatch, hidden):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
+    with pytest.raises(RuntimeError, match="CUDA_VISIBLE_DEVICES hides every card"):
+        gpu.context()
 
 
 def test_closing_twice_is_harmless_and_use_afterwards_is_an_error():

@@ -179,6 +179,7 @@ def test_the_keras_tuner_drop_in_takes_a_share(fake_gpu, tmp_path):
         ({"gpus": -1}, "gpus is -1"),
         ({"gpus": 1.5}, "gpus is 1.5"),
         ({"gpus": "all"}, 'gpus is "all"'),
+        ({"gpus": [0]}, r"gpus is \[0\]; use"),
         ({"gpus": True}, "gpus is true"),
         ({"gpus": float("nan")}, "gpus is nan"),
         ({"gpus": 2}, "gpus is 2, but .* 1"),

@@ -7,6 +7,7 @@ import math
 import os
 import random
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -104,6 +105,21 @@ def test_asha_follows_another_time_attr(fit):
     asha = ASHAScheduler("epoch", "loss", "min", max_t=30, grace_period=8)
     results = fit(sparse, {"x": tune.grid_search([1, 2, 0])}, scheduler=asha, max_concurrent_trials=1)
     assert [result.metrics["epoch"] for result in results] == [30, 10, 30]
+
+
+def test_the_study_gets_a_report_for_each_rung_however_small_the_units(fit):
+    def play(config):
+        for step, loss in enumerate(config["losses"], 1):
+            tune.report({"loss": loss, "timesteps_total": step * 10**6})
+
+    asha = ASHAScheduler("timesteps_total", "loss", "min", max_t=5 * 10**6, grace_period=999_999, reduction_factor=2)
+    space = {"losses": tune.grid_search([[1] * 9, [0, 0, 2, 2, 2, 2], [0, 3, 3]])}
+    results = fit(play, space, scheduler=asha, max_concurrent_trials=1)
+    assert [result.metrics["training_iteration"] for result in results] == [5, 4, 2]
+    study = ebbtide.load_study(Path(results.experiment_path, "run_1"))
+    assert [len(trial.history) for trial in study.trials] == [4, 3, 2]
+    (result,) = fit(play, {"losses": [1] * 9}, scheduler=HyperBandScheduler("timesteps_total", "loss", "min", 10**6))
+    assert result.metrics["training_iteration"] == 1
 
 
 @pytest.mark.parametrize(
@@ -290,8 +306,8 @@ def test_restore_refuses_another_trainable_or_range(fit):
     assert tune.Tuner.restore(path, Saving).fit()[0].metrics["steps"] == 1
     with pytest.raises(ValueError, match="ran Saving, and not Forgetful"):
         tune.Tuner.restore(path, Forgetful)
-    with pytest.raises(ValueError, match='parameter "x" was'):
-        tune.Tuner.restore(path, Saving, param_space={"x": tune.uniform(0, 2)}).fit()
+    with pytest.raises(ValueError, match=r"differs from the experiment's in \['x'\]; restore with the same"):
+        tune.Tuner.restore(path, Saving, param_space={"x": tune.uniform(0, 2)})
 
 
 def test_every_cell_of_a_grid_comes_num_samples_times_in_rays_order(fit):
@@ -320,7 +336,100 @@ def test_nested_spaces_and_sample_from_resolve_in_any_order(fit):
         assert 0 <= config["below"] < config["total"] == 2 * config["net"]["depth"] + config["shape"][0] + 7
         assert (config["solver"]["rate"] >= 2) == (config["solver"]["kind"] is list)
     circular = {"a": tune.sample_from(lambda c: c["b"]), "b": tune.sample_from(lambda c: c["a"])}
-    assert "depend on each other" in str(fit(lambda config: None, circular)[0].error)
+    with pytest.raises(ValueError, match="depend on each other"):
+        fit(lambda config: None, circular)
+
+
+def test_sample_from_keeps_its_state_from_trial_to_trial_and_across_a_restore(fit):
+    def fail_at_one(config):
+        assert config["n"] != 1 or os.path.exists("tried") or Path("tried").touch()
+
+    numbers, rng = iter(range(9)), np.random.default_rng()
+    space = {"n": tune.sample_from(lambda: next(numbers)), "r": tune.sample_from(lambda: rng.random())}
+    first = fit(fail_at_one, space, num_samples=4, max_concurrent_trials=1, fail_fast=True)
+    results = tune.Tuner.restore(first.experiment_path, fail_at_one, resume_errored=True).fit()
+    assert ([result.config["n"] for result in results], results.errors) == ([0, 1, 2, 3], [])
+    assert [result.config for result in first] == [result.config for result in results][:2]
+    assert len({result.config["r"] for result in results}) == 4
+
+
+def test_a_space_that_cannot_be_pickled_runs_and_must_be_given_to_restore(fit):
+    squares = (n * n for n in range(2, 9))
+    space = {"n": tune.sample_from(lambda: next(squares))}
+    path = fit(Forgetful, space, num_samples=2, stop={"steps": 1}).experiment_path
+    with pytest.raises(ValueError, match=r"pass it to Tuner\.restore"):
+        tune.Tuner.restore(path, Forgetful).fit()
+    assert [r.config["n"] for r in tune.Tuner.restore(path, Forgetful, param_space=space).get_results()] == [4, 9]
+
+
+def test_seeding_numpy_repeats_a_search(fit):
+    def drawn(seed):
+        np.random.seed(seed)
+        return fit(lambda config: None, {"x": tune.uniform(0, 1)})[0].config
+
+    assert drawn(1) == drawn(1) != drawn(2)
+
+
+def test_every_name_in_the_working_directory_is_the_users(fit):
+    def write(config):
+        for step, source in enumerate(["checkpoint_000000", ".", "../../..", "../../.."]):
+            os.makedirs(source, exist_ok=True)
+            Path(source, "model").write_text(str(step))
+            tune.report({"step": step}, checkpoint=tune.Checkpoint.from_directory(source))
+        for name in ("result.json", "params.pkl", "result.partial"):
+            Path(name).write_text("{\nmine")
+        raise KeyError(os.getcwd())
+
+    (result,) = fit(write)
+    working = Path(result.error.args[0])
+    assert column(result, "step") == [0, 1, 2, 3]
+    assert [Path(saved.path, "model").read_text() for saved, _ in result.best_checkpoints] == list("0123")
+    assert [len(list(Path(saved.path).rglob("model"))) for saved, _ in result.best_checkpoints] == [1, 2, 1, 1]
+    assert (working / "checkpoint_000000/model").read_text() == "0"
+    assert (working / "result.json").read_text() == "{\nmine"
+    for target in (working, working / "copy"):
+        tune.Checkpoint(working).to_directory(target)
+    assert set(os.listdir(working / "copy")) == set(os.listdir(working)) - {"copy"}
+
+
+def test_an_array_of_one_is_a_number_and_a_longer_one_ends_the_search(fit):
+    options = {"metric": "loss", "mode": "min"}
+    results = fit(lambda config: {"loss": np.array(config["x"])}, {"x": tune.grid_search([[2.0], [[1.0]]])}, **options)
+    assert ([result.metrics["loss"] for result in results], results.get_best_result()) == ([2, 1], results[1])
+    with pytest.raises(tune.TuneError, match=r"'loss' as \[0, 1\], but it must be one number"):
+        fit(lambda config: {"loss": np.arange(2)}, **options)
+
+
+def test_only_an_exit_with_a_status_is_a_failure(fit):
+    def leave(config):
+        tune.report(tune.get_context().get_trial_resources().required_resources)
+        sys.exit(config["status"])
+
+    results = fit(leave, {"status": tune.grid_search([0, 3])})
+    assert [(result.metrics["CPU"], result.error is None) for result in results] == [(1, True), (1, False)]
+
+
+def test_asking_for_a_gpu_that_is_not_there_names_the_resource(fit, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(ValueError, match=r'"gpu": 0\.5, but .* number 0.* with_resources'):
+        fit(tune.with_resources(saving, {"gpu": 0.5}))
+    assert not (tmp_path / "experiment").exists()
+
+
+def test_rays_module_paths_work_and_what_is_absent_says_why_in_either_form():
+    assert tune.search.basic_variant.BasicVariantGenerator is tune.search.BasicVariantGenerator
+    assert tune.schedulers.async_hyperband.ASHAScheduler is ASHAScheduler
+    assert (tune.schedulers.hyperband.HyperBandScheduler, tune.tuner.Tuner) == (HyperBandScheduler, tune.Tuner)
+    for module, name, hint in [
+        (tune, "CLIReporter", "progress bar"),
+        (tune.schedulers, "PopulationBasedTraining", "schedulers are ASHA"),
+        (tune.search, "ConcurrencyLimiter", "max_concurrent_trials"),
+        (tune.stopper, "TrialPlateauStopper", "stoppers are"),
+    ]:
+        with pytest.raises(ImportError, match=hint):
+            exec(f"from {module.__name__} import {name}")
+        with pytest.raises(AttributeError, match=hint):
+            getattr(module, name)
 
 
 def test_distributions_match_rays():

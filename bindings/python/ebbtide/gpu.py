@@ -98,14 +98,16 @@ def devices() -> list[Device]:
     return [Device(**fields) for fields in _calls.read_json("gpu_devices")]
 
 
-def context(index: int = 0, memory: int | str | None = None) -> Context:
-    """Opens a context on one of `devices()`, for `device=` in a fit. It is a context manager.
+def context(index: int | Device = 0, memory: int | str | None = None) -> Context:
+    """Opens a context on one of `devices()`, or its index, for `device=` in a fit. It is a context manager.
 
     `memory`, in bytes or as text such as "2GB", caps its buffers; larger data then goes in blocks. The default
     is the variable `EBBTIDE_GPU_MEMORY`, or no cap.
     """
+    if isinstance(index, Device):
+        index = index.index
     if isinstance(index, bool) or not hasattr(index, "__index__") or ctypes.c_int32(index).value != index:
-        raise ValueError(f"index is {index!r}; it must be a place in gpu.devices()")
+        raise ValueError(f"index is {index!r}; it must be one of gpu.devices(), or a place in that list")
     cap, owned = _calls.read_size("memory", memory), _abi.Handle()
     opened = Context(int(index), owned)
     with _calls.handle("job") as job:

@@ -1,6 +1,6 @@
 """Ray Tune's API, with a process for each trial and no Ray: `from ebbtide.compat import air, tune`."""
 
-from . import schedulers, search, stopper
+from . import schedulers, search, stopper, tuner
 from ._checkpoint import Checkpoint
 from ._configs import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
 from ._domains import (
@@ -19,6 +19,7 @@ from ._domains import (
     uniform,
 )
 from ._errors import TuneError
+from ._errors import absent as _absent
 from ._result_grid import Result, ResultGrid
 from ._session import get_checkpoint, get_context, report
 from ._trainable import Trainable
@@ -56,6 +57,7 @@ __all__ = [
     "schedulers",
     "search",
     "stopper",
+    "tuner",
     "uniform",
     "with_parameters",
     "with_resources",
@@ -71,10 +73,11 @@ _ABSENT = {
     "Callback": "read the ResultGrid, or each trial's result.json",
     "CLIReporter": "leave it out, and a progress bar shows",
     "JupyterNotebookReporter": "leave it out, and a progress bar shows",
+    "checkpoint_dir": "use report(metrics, checkpoint=Checkpoint.from_directory(path))",
     "SyncConfig": "results are written straight to storage_path",
 }
 
 
 def __getattr__(name: str) -> object:
-    reason = f"; ebbtide does not offer that part of Ray Tune: {_ABSENT[name]}" if name in _ABSENT else ""
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{reason}")
+    hint = f"ebbtide does not offer that part of Ray Tune: {_ABSENT[name]}" if name in _ABSENT else None
+    raise _absent(__name__, name, hint)

@@ -6,7 +6,7 @@ import os
 import pickle
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,18 @@ class Checkpoint:
     def to_directory(self, path: str | os.PathLike[str] | None = None) -> str:
         """Copies the files, by default to a new temporary directory that is the caller's to delete."""
         target = tempfile.mkdtemp(prefix="checkpoint_") if path is None else local_path(path)
-        return shutil.copytree(self.path, target, dirs_exist_ok=True)
+        self._copy(target)
+        return target
+
+    def _copy(self, target: str, leaving_out: Iterable[str | Path] = ()) -> None:
+        """The target may be the directory itself, or inside it."""
+        left_out = {os.path.realpath(path) for path in (target, *leaving_out)}
+
+        def ignored(parent: str, names: list[str]) -> list[str]:
+            return [name for name in names if os.path.realpath(os.path.join(parent, name)) in left_out]
+
+        if os.path.realpath(self.path) != os.path.realpath(target):
+            shutil.copytree(self.path, target, ignore=ignored, dirs_exist_ok=True)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Checkpoint":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._errors import refuse
-from .schedulers import FIFOScheduler, _check_mode
+from .schedulers._base import FIFOScheduler, _check_mode
 from .search import BasicVariantGenerator
 from .stopper import Stopper
 

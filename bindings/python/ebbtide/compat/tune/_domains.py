@@ -153,7 +153,7 @@ def choice(categories: Iterable[Any]) -> Domain:
 
 
 def sample_from(func: Callable[..., Any]) -> Domain:
-    """What `func(config)` returns. It runs in the trial's process, once for each configuration."""
+    """What `func(config)` returns. It runs in the process that calls `fit`, once for each configuration."""
     return Function(func)
 
 

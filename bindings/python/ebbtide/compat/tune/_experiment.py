@@ -45,12 +45,22 @@ class Experiment:
         if self.scheduler._time_attr and not self.mode:
             raise ValueError(f"{type(self.scheduler).__name__} needs a metric and a mode, of its own or in TuneConfig")
         self.limits: tuple[int | str | None, float | None] = None, None  # of a trial's memory and seconds
-        self.directory, self._id = Path(), ""
+        self.directory, self._id, self._seed = Path(), "", self.search._seed
 
     def another_run(self) -> "Experiment":
         run = copy.copy(self)
         run._id = secrets.token_hex(3)[:5]
+        if run._seed is None:
+            import numpy as np
+
+            run._seed = int(np.random.random() * 2**53)  # Ray draws from there, so scripts seed it
         return run
+
+    def outline(self) -> "Experiment":
+        """A copy without the objects in `param_space`."""
+        outline = copy.copy(self)
+        outline.space = self.space.outline()
+        return outline
 
     def trial_id(self, config_id: int) -> str:
         return f"{self._id}_{config_id:05d}"
@@ -68,7 +78,7 @@ class Experiment:
         return self.scheduler._options() | {
             "direction": self.mode,
             "sampler": "independent",
-            "seed": self.search._seed,
+            "seed": self._seed,
             "max_trials": _ENDLESS if self.tune.num_samples == -1 else self.tune.num_samples * self.space.grid_size,
             "timeout": self.seconds,
             "retries": _ENDLESS if self.failures.max_failures == -1 else self.failures.max_failures,
@@ -88,7 +98,11 @@ class Experiment:
             return
 
     def save(self) -> None:
-        replace_file(self.directory / _FILE, cloudpickle.dumps(self))
+        try:
+            pickled = cloudpickle.dumps(self)
+        except Exception:  # as with a generator in sample_from; restore then needs param_space
+            pickled = cloudpickle.dumps(self.outline())
+        replace_file(self.directory / _FILE, pickled)
 
     @staticmethod
     def find(path: str) -> Path | None:

@@ -1,6 +1,5 @@
-"""The training function that the runner gets: it draws a config, and drives the user's trainable."""
+"""The training function that the runner gets: it drives the user's trainable."""
 
-import contextlib
 import inspect
 import numbers
 import os
@@ -13,6 +12,7 @@ from ._experiment import Experiment
 from ._session import Ended, Session, report
 from ._trainable import Trainable, defines, is_class
 from ._trial_files import TrialFiles
+from ._wrappers import required_resources
 
 
 class Program:
@@ -20,6 +20,8 @@ class Program:
         self.__name__, self.trainable, self.experiment = experiment.trainable_name, trainable, experiment
 
     def __call__(self, trial: Trial) -> float:
+        if trial.number < 0:  # a check of the declarations, which Tuner.restore has made
+            return 0.0
         files = TrialFiles(trial.directory)
         files.write_error(None)
         try:
@@ -29,12 +31,8 @@ class Program:
             raise
 
     def _run(self, trial: Trial, files: TrialFiles) -> float:
-        if (config := files.config()) is None:  # sample_from would give a later rung other values
-            config = self.experiment.space.draw(trial.hp)
-            files.write_config(config)
-        if trial.number < 0:  # only a check of the declarations
-            return 0.0
-        session = Session.current = Session(self.experiment, trial, files, config)
+        session = Session.current = Session(self.experiment, trial, files, files.config() or {})
+        session.resources = required_resources(self.trainable)
         if self.experiment.tune.chdir_to_trial_dir and os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.environ.setdefault("TUNE_ORIG_WORKING_DIR", os.getcwd())
             sys.path[:] = map(os.path.abspath, sys.path)
@@ -65,10 +63,15 @@ def _run_class(kind: type[Trainable], session: Session) -> None:
 
 
 def _run_function(function: Any, session: Session) -> None:
-    with contextlib.suppress(Ended):
+    try:
         returned = function(dict(session.config))
         for output in returned if inspect.isgenerator(returned) else [returned]:
             if not isinstance(output, Mapping | numbers.Number | None):
                 raise TypeError(f"a trainable may return or yield a dict or a number, not a {type(output).__name__}")
             if output is not None and output != {}:
                 report(output)
+    except Ended:
+        pass
+    except SystemExit as leaving:
+        if leaving.code not in (0, None):
+            raise

@@ -54,8 +54,16 @@ def plain(value: Any) -> Any:
         return [plain(inner) for inner in value]
     for method in ("tolist", "numpy", "__index__", "__float__"):
         if hasattr(type(value), method) and type(converted := getattr(value, method)()) is not type(value):
-            return plain(converted)
+            return _unwrapped(plain(converted))
     return str(value)
+
+
+def _unwrapped(value: Any) -> Any:
+    """The number in an array of one, whatever its shape."""
+    inner = value
+    while isinstance(inner, list) and len(inner) == 1:
+        (inner,) = inner
+    return inner if isinstance(inner, int | float) else value
 
 
 def flattened(metrics: Mapping[Any, Any], prefix: str = "") -> Metrics:
@@ -71,4 +79,12 @@ def number(metrics: Metrics, name: str) -> float | None:
     flat = metrics if name in metrics else flattened(metrics)
     if name not in flat:
         return None
-    return float(flat[name]) if isinstance(flat[name], int | float) else math.nan
+    return float(value) if isinstance(value := _unwrapped(flat[name]), int | float) else math.nan
+
+
+def complaint(metrics: Metrics, name: str) -> str | None:
+    """Why a metric that is there cannot be ranked. None may stand for a value that is not known yet."""
+    value = metrics[name] if name in metrics else flattened(metrics).get(name)
+    if isinstance(_unwrapped(value), int | float | None):
+        return None
+    return f"a trial reported {name!r} as {value!r:.100}, but it must be one number"

@@ -16,6 +16,8 @@ Path = tuple[Any, ...]
 class ParamSpace:
     """Making one checks every declaration."""
 
+    is_outline = False
+
     def __init__(self, tree: dict[str, Any]) -> None:
         if not isinstance(tree, dict):
             raise TypeError(f"param_space is a {type(tree).__name__}; it must be a dict")
@@ -23,8 +25,28 @@ class ParamSpace:
         grids = sorted(_find(tree, _is_grid), key=lambda found: [str(key) for key in found[0]])  # Ray's order
         self._grids = {path: Categorical(_cells(grid)) for path, grid in grids}
         self.grid_size = math.prod(len(grid.categories) for grid in self._grids.values())
-        checker = HyperParameters(lambda text: _calls.read_json("private_normalize", text.encode())["default"])
-        _check(tree, (), checker)
+        self.has_functions = any(map(_is_function, _leaves(tree)))
+        # A trial's payload defines in its `__main__` those that it holds, which pickling a model needs.
+        kinds = (leaf if isinstance(leaf, type) else type(leaf) for leaf in _leaves(tree))
+        self._script_classes = {kind for kind in kinds if kind.__module__ == "__main__"}
+        self._declared: dict[str, Any] = {}
+        _check(tree, (), HyperParameters(self._note))
+
+    def _note(self, declaration: str) -> Any:
+        parameter = _calls.read_json("private_normalize", declaration.encode())
+        self._declared[parameter["name"]] = parameter
+        return parameter["default"]
+
+    def outline(self) -> "ParamSpace":
+        """A copy with none of the user's objects. It cannot draw."""
+        outline = copy.copy(self)
+        outline._tree, outline._grids, outline.is_outline = {}, {}, True
+        return outline
+
+    def differences(self, other: "ParamSpace") -> list[str]:
+        """The names whose ranges or values differ."""
+        ours, theirs = self._declared, other._declared
+        return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
 
     def draw(self, hp: HyperParameters) -> dict[str, Any]:
         config, branches = self._tree, {}
@@ -62,6 +84,11 @@ def _find(tree: Any, wanted: Callable[[Any], bool], path: Path = ()) -> Iterator
             yield from _find(value, wanted, (*path, key))
 
 
+def _leaves(tree: Any) -> Iterator[Any]:
+    for _, leaf in _find(tree, lambda value: not isinstance(value, dict | list | tuple)):
+        yield from _leaves(leaf.categories) if isinstance(leaf, Categorical) else [leaf]
+
+
 def _replaced(tree: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
@@ -82,7 +109,9 @@ def _check(tree: Any, prefix: Path, checker: HyperParameters, *, drawn: bool = F
         if _is_grid(node) and drawn:
             refuse(_name(path), node, "a grid inside a choice leaves the number of trials open; make both grids")
         domain = Categorical(node["grid_search"]) if _is_grid(node) else node
-        if not isinstance(domain, Function):
+        if _is_grid(node):
+            domain.index(checker.Grid, _name(path))
+        elif not isinstance(domain, Function):
             domain.draw(checker, _name(path))
         for index, category in enumerate(getattr(domain, "categories", ())):
             _check(category, (*path, index), checker, drawn=not _is_grid(node))

@@ -11,7 +11,7 @@ from ._errors import TuneError
 from ._experiment import Experiment
 from ._metrics import Metrics, flattened, number
 from ._trial_files import TrialFiles
-from .schedulers import _check_mode
+from .schedulers._base import _check_mode
 
 _BEST: dict[str, Callable[..., Any]] = {"min": min, "max": max}
 _AVERAGED = {"last": 1, "last-5-avg": 5, "last-10-avg": 10, "avg": 0}  # how many of the last results; 0 is all
@@ -21,7 +21,7 @@ class Result:
     """One configuration's outcome."""
 
     def __init__(self, record: dict[str, Any]) -> None:
-        files = TrialFiles(record["directory"])
+        files = self._files = TrialFiles(record["directory"])
         self.path = str(files.directory)
         self.config = files.config()
         self._history: list[Metrics] = [result | {"config": self.config} for result in files.results]

@@ -1,15 +1,16 @@
 """Inside a trial: carries its results to the disk and the study, and says when it should end."""
 
+import functools
 import math
 import os
 import time
 import types
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..._trial import SkipTrialError, StopSearchError, Trial
 from ._checkpoint import Checkpoint
-from ._metrics import UNNAMED, Counters, Metrics, flattened, number, plain
+from ._metrics import UNNAMED, Counters, Metrics, complaint, flattened, number, plain
 from ._trial_files import TrialFiles
 
 if TYPE_CHECKING:
@@ -30,11 +31,12 @@ class Session:
         if name_of := experiment.tune.trial_name_creator:
             named = {"trial_id": self.trial_id, "trainable_name": experiment.trainable_name, "config": config}
             self.trial_name = name_of(types.SimpleNamespace(**named))
+        self.resources: dict[str, float] = {}
         self.ended = False
         self._begun = False
         self._restored: tuple[Checkpoint, Metrics] | None = None
         self._counters, self._since = Counters(), time.monotonic()
-        self._epochs = 0  # as the study counts them: one for each report
+        self._epochs: float = 0  # as the study counts them
         self._value: float | None = None
 
     def begin(self, *, resume: bool) -> tuple[Checkpoint, Metrics] | None:
@@ -60,10 +62,15 @@ class Session:
         self.begin(resume=False)  # one that has not asked for its checkpoint has started over
         if not self.ended:
             result = self.judge(self._counters.complete(plain(metrics), time.monotonic() - self._since, self.trial_id))
-            self.keep(result, checkpoint.to_directory if checkpoint else None)
+            self.keep(result, functools.partial(self._copy, checkpoint) if checkpoint else None)
             self._since = time.monotonic()
         if self.ended:
             raise Ended
+
+    def _copy(self, checkpoint: Checkpoint, target: str) -> None:
+        """A directory that holds the experiment would otherwise bring every earlier checkpoint along."""
+        ours = self.files.directory
+        checkpoint._copy(target, [ours, *(path for path in ours.parents if path.is_relative_to(self.experiment.path))])
 
     def judge(self, metrics: Metrics) -> Metrics:
         """Returns a result as it will be kept, and notes whether it is the last for now."""
@@ -99,11 +106,16 @@ class Session:
 
     def _tell_study(self, result: Metrics, *, heed: bool) -> bool:
         """Returns whether the trial has fallen behind."""
-        metric, time_attr = self.experiment.metric, self.experiment.scheduler._time_attr
+        metric, scheduler = self.experiment.metric, self.experiment.scheduler
         if metric is None or (value := number(result, metric)) is None:
             return False
         self._value = value
-        now = min(number(result, time_attr) or 0, self._trial.end_epoch) if time_attr else self._epochs + 1
+        now = self._epochs + 1
+        if scheduler._time_attr:
+            now = min(scheduler._epochs_at(number(result, scheduler._time_attr) or 0), self._trial.end_epoch)
+        if not self._trial._assignment.get("may_stop"):  # so the study does not count the reports
+            self._epochs = max(self._epochs, now)
+            self._trial.report(value)
         while self._epochs + 1 <= now:
             self._epochs += 1
             self._trial.report(value)
@@ -117,11 +129,16 @@ class Session:
         scheduled = self.experiment.scheduler._time_attr
         for name in (self.experiment.metric, scheduled):
             if name and (scheduled or name != UNNAMED) and number(result, name) is None:
-                self._trial._details = {
-                    "fatal": f"a trial reported no {name!r}, but only {list(flattened(result))}; "
+                self._stop_search(
+                    f"a trial reported no {name!r}, but only {list(flattened(result))}; "
                     "if some results lack it on purpose, set TUNE_DISABLE_STRICT_METRIC_CHECKING=1"
-                }
-                raise StopSearchError(self._trial._details["fatal"])
+                )
+            if name and (cause := complaint(result, name)):
+                self._stop_search(cause)
+
+    def _stop_search(self, cause: str) -> NoReturn:
+        self._trial._details = {"fatal": cause}
+        raise StopSearchError(cause)
 
 
 def report(metrics: Any = None, *, checkpoint: Checkpoint | None = None, **older_style: Any) -> None:
@@ -150,10 +167,17 @@ class TuneContext:
         return Session.current.experiment.name if Session.current else None
 
     def get_trial_dir(self) -> str | None:
-        return str(Session.current.files.directory) if Session.current else None
+        return str(Session.current.files.working_directory) if Session.current else None
 
     def get_trial_id(self) -> str | None:
         return Session.current.trial_id if Session.current else None
+
+    def get_trial_resources(self) -> Any:
+        """Has the `required_resources` and `bundles` of Ray's `PlacementGroupFactory`."""
+        if not Session.current:
+            return None
+        resources = Session.current.resources
+        return types.SimpleNamespace(required_resources=dict(resources), bundles=[dict(resources)])
 
     def get_trial_name(self) -> str | None:
         return Session.current.trial_name if Session.current else None

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import pickle
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -17,11 +18,15 @@ from ._configs import CheckpointConfig
 from ._metrics import Metrics, number
 
 _CHECKPOINT_KEY = "checkpoint_dir_name"
+_OURS = re.compile(r"checkpoint_\d{6,}|(result|params|error)\.(json|pkl|partial)")
 
 
 class TrialFiles:
-    def __init__(self, directory: str | os.PathLike[str]) -> None:
-        self.directory = Path(directory)
+    """They lie beside the trial's working directory, in which every name is the user's."""
+
+    def __init__(self, working_directory: str | os.PathLike[str]) -> None:
+        self.working_directory = Path(working_directory)
+        self.directory = self.working_directory.with_name("results")
         self._results = self.directory / "result.json"
         self._config = self.directory / "params.pkl"
         self._error = self.directory / "error.pkl"
@@ -29,10 +34,21 @@ class TrialFiles:
         self.results: list[Metrics] = [json.loads(line) for line in lines]
         self._saved = [result for result in self.results if result.get(_CHECKPOINT_KEY)]
 
+    def link_own_files(self) -> None:
+        """Older scripts look under `Result.path` for what the trial wrote."""
+        for file in self.working_directory.glob("*"):
+            if not _OURS.fullmatch(file.name):
+                with contextlib.suppress(OSError):  # it is there already, or the filesystem has no links
+                    (self.directory / file.name).symlink_to(os.path.relpath(file, self.directory))
+
+    def has_config(self) -> bool:
+        return self._config.exists()
+
     def config(self) -> dict[str, Any] | None:
         return pickle.loads(self._config.read_bytes()) if self._config.exists() else None
 
     def write_config(self, config: dict[str, Any]) -> None:
+        self.directory.mkdir(exist_ok=True)
         replace_file(self._config, cloudpickle.dumps(config))
 
     def error(self) -> BaseException | None:
@@ -75,6 +91,7 @@ class TrialFiles:
         self._delete([result for result in dropped if result.get(_CHECKPOINT_KEY)])
 
     def rewrite(self) -> None:
+        self.directory.mkdir(exist_ok=True)
         replace_file(self._results, "".join(json.dumps(result) + "\n" for result in self.results).encode())
 
     def prune(self, config: CheckpointConfig) -> None:

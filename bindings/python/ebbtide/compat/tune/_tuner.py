@@ -7,11 +7,12 @@ import time
 from collections import Counter
 from typing import Any
 
-from ... import _calls, _payload
+from ... import _calls, _payload, gpu
+from ..._hyperparameters import HyperParameters
 from ..._packing import pack
 from ..._progress import plain_bar
 from ..._running import Runner
-from ..._study import Study
+from ..._study import Study, _Link
 from ._configs import RunConfig, TuneConfig, local_path
 from ._domains import accepts
 from ._errors import TuneError, refuse
@@ -75,7 +76,13 @@ class Tuner:
         if name_of(trainable) != experiment.trainable_name:
             raise ValueError(f"the experiment ran {experiment.trainable_name}, and not {name_of(trainable)}")
         if param_space is not None:
-            experiment.space = ParamSpace(param_space)
+            space = ParamSpace(param_space)
+            if changed := experiment.space.differences(space):
+                raise ValueError(
+                    f"param_space differs from the experiment's in {changed}; "
+                    "restore with the same one, or start a new Tuner for the new one"
+                )
+            experiment.space = space
         tuner = cls.__new__(cls)
         tuner._take(trainable, experiment)
         tuner._run, tuner._restored = experiment, True
@@ -85,7 +92,10 @@ class Tuner:
     def fit(self) -> ResultGrid:
         """Runs the search. A trial's failure is in its result, and is not raised."""
         experiment = self._experiment if self._restored else self._experiment.another_run()
-        with pack(Program(self._trainable, experiment)) as payload:
+        if experiment.space.is_outline:
+            raise ValueError("the experiment's param_space could not be pickled; pass it to Tuner.restore")
+        _require_gpus(runner_options(self._trainable)["gpus"])
+        with pack(Program(self._trainable, experiment.outline())) as payload:
             if not self._restored:
                 experiment.create_directory()
             with Study._with_options(experiment.study_options() | {"rerun_failed": self._rerun_errored}) as study:
@@ -96,6 +106,8 @@ class Tuner:
                     _forget_errored(study)
                 self._search(experiment, study, payload)
         results = self.get_results()
+        for result in results:
+            result._files.link_own_files()
         if results.errors:
             _log.error("%d of %d trials failed, the first with %r", results.num_errors, len(results), results.errors[0])
         return results
@@ -134,13 +146,38 @@ class Tuner:
                     update()
                     watch.check()
 
-                self._runner.run(study, payload, meanwhile, watch.notice)
+                def notify(notice: dict[str, Any]) -> None:
+                    if "began" in notice:
+                        _draw_config(experiment, study, notice["began"])
+                    watch.notice(notice)
+
+                self._runner.run(study, payload, meanwhile, notify)
         except _Enough:
             pass
         except KeyboardInterrupt:
             _log.warning("the search was interrupted; to go on, use Tuner.restore(%r, trainable)", experiment.path)
         if watch.error:
             raise watch.error
+
+
+def _require_gpus(asked: float) -> None:
+    if not asked:
+        return
+    usable = [card for card in gpu.devices() if card.memory and not (card.mig and asked > 1)]
+    if len(usable) < asked:
+        raise ValueError(
+            f'the trainable\'s resources have "gpu": {asked}, but the GPUs that a trial could have number '
+            f"{len(usable)}; check the NVIDIA driver and CUDA_VISIBLE_DEVICES, or ask for fewer in with_resources"
+        )
+
+
+def _draw_config(experiment: Experiment, study: Study, trial: dict[str, Any]) -> None:
+    """Here and not in the trial, where each would draw from its own copy of a `sample_from` function's state."""
+    files = TrialFiles(trial["directory"])
+    if not files.has_config():
+        files.write_config(experiment.space.draw(HyperParameters(_Link(study, trial["number"]).declare)))
+        if experiment.space.has_functions:
+            experiment.save()  # so that after a restore they go on from their present state
 
 
 def _forget_errored(study: Study) -> None:

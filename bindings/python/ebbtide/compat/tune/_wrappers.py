@@ -49,14 +49,22 @@ def name_of(trainable: Any) -> str:
 
 
 def runner_options(trainable: Any) -> dict[str, Any]:
+    cpus, gpus = _amounts_of(trainable)
+    return {"cpus": cpus or None, "gpus": gpus, "gpu_memory": "auto" if gpus >= 1 else None}
+
+
+def required_resources(trainable: Any) -> dict[str, float]:
+    return {name: float(amount) for name, amount in zip(("CPU", "GPU"), _amounts_of(trainable), strict=True) if amount}
+
+
+def _amounts_of(trainable: Any) -> tuple[float, float]:
     resources = getattr(trainable, "_resources", None)
     if is_class(trainable):
         try:
             resources = trainable.default_resource_request({})
         except KeyError:
             refuse("default_resource_request", trainable, "it reads the config, but all trials get the same")
-    cpus, gpus = _amounts(resources or {"cpu": 1})
-    return {"cpus": cpus or None, "gpus": gpus, "gpu_memory": "auto" if gpus >= 1 else None}
+    return _amounts(resources or {"cpu": 1})
 
 
 def _partial(function: Any, /, **kwargs: Any) -> Any:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ._errors import absent as _absent
 from ._metrics import flattened
 
 __all__ = ["CombinedStopper", "MaximumIterationStopper", "Stopper"]
@@ -74,3 +75,7 @@ def _as_stopper(stop: Any) -> Stopper:
     if not callable(stop):
         raise ValueError(f"stop is {stop!r}; use a dict, a Stopper, or a function of (trial_id, result)")
     return _Predicate(stop)
+
+
+def __getattr__(name: str) -> object:
+    raise _absent(__name__, name, f"ebbtide's stoppers are {', '.join(__all__)}")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ._errors import refuse
+from .._errors import refuse
 
 __all__ = ["BasicVariantGenerator"]
 

@@ -1,0 +1,5 @@
+"""`ray.tune.tuner`."""
+
+from ._tuner import Tuner
+
+__all__ = ["Tuner"]

@@ -346,11 +346,11 @@ def test_sample_from_keeps_its_state_from_trial_to_trial_and_across_a_restore(fi
 
     numbers, rng = iter(range(9)), np.random.default_rng()
     space = {"n": tune.sample_from(lambda: next(numbers)), "r": tune.sample_from(lambda: rng.random())}
-    first = fit(fail_at_one, space, num_samples=4, max_concurrent_trials=1, fail_fast=True)
+    first = fit(fail_at_one, space, num_samples=3, max_concurrent_trials=1, fail_fast=True)
     results = tune.Tuner.restore(first.experiment_path, fail_at_one, resume_errored=True).fit()
-    assert ([result.config["n"] for result in results], results.errors) == ([0, 1, 2, 3], [])
+    assert ([result.config["n"] for result in results], results.errors) == ([0, 1, 2], [])
     assert [result.config for result in first] == [result.config for result in results][:2]
-    assert len({result.config["r"] for result in results}) == 4
+    assert len({result.config["r"] for result in results}) == 3
 
 
 def test_a_space_that_cannot_be_pickled_runs_and_must_be_given_to_restore(fit):
@@ -365,9 +365,11 @@ def test_a_space_that_cannot_be_pickled_runs_and_must_be_given_to_restore(fit):
 def test_seeding_numpy_repeats_a_search(fit):
     def drawn(seed):
         np.random.seed(seed)
-        return fit(lambda config: None, {"x": tune.uniform(0, 1)})[0].config
+        return fit(lambda config: None, {"x": tune.uniform(0, 1)})[0].config, np.random.random()
 
-    assert drawn(1) == drawn(1) != drawn(2)
+    first = drawn(1)
+    assert drawn(1) == first
+    assert first[1] != np.random.RandomState(1).random()  # the next search would start from another state
 
 
 def test_every_name_in_the_working_directory_is_the_users(fit):

@@ -27,7 +27,7 @@ test-c: lib
 		build/fakegpu/fakegpu init own_pids 1000 1000000000 && build/abi_test
 
 test-python: .venv/installed-test .venv/installed-keras .venv/installed-backends native
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Needs a GPU: the tests that otherwise use the fake driver, the doctor, and a benchmark.
 test-gpu: .venv/installed-test native

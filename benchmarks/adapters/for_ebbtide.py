@@ -22,9 +22,17 @@ def solve(problem: Problem, tol: float) -> Answer:
     elif problem.family == "gaussian" and problem.l1_ratio == 0:
         model = library.Ridge(alpha * len(y), **common)
     else:
-        model = library.GLM(family=problem.family, alpha=alpha, l1_ratio=problem.l1_ratio, max_iter=MANY, **common)
+        return solve_by_glm(problem, tol)
     return of_model(model.fit(X, y))
 
 
+def solve_by_glm(problem: Problem, tol: float) -> Answer:
+    penalty = {"alpha": float(problem.alphas[0]), "l1_ratio": problem.l1_ratio}
+    model = library.GLM(problem.family, fit_intercept=problem.fit_intercept, tol=tol, max_iter=MANY, **penalty)
+    return of_model(model.fit(problem.X, problem.y))
+
+
 def methods(problem: Problem) -> dict[str, Method]:
+    if problem.family == "gaussian" and problem.l1_ratio == 0:  # Ridge solves to rounding, whatever the tolerance
+        return {"Ridge": solve, "GLM": solve_by_glm}
     return {"default": solve}

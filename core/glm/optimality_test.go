@@ -142,7 +142,7 @@ func TestTheGapBoundsTheDistanceToTheOptimum(t *testing.T) {
 		return total
 	}
 	short := 0
-	for seed := 0; seed < *seeds; seed += 9 {
+	for seed := 0; seed < 300; seed += 9 {
 		_, d, problem, options := randomCase(seed)
 		options.Standardize = false
 		best, err := glm.Fit(t.Context(), problem, options)

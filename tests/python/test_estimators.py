@@ -36,6 +36,7 @@ each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 
 
 @pytest.mark.filterwarnings("ignore:.*separable")  # as the checks' classes are
+@pytest.mark.filterwarnings("ignore:The best alpha")
 @parametrize_with_checks(
     [
         *ESTIMATORS,

@@ -58,7 +58,7 @@ static void test_mistakes_are_named(void) {
     FAILS(ebb_gpu_open(0, -1, &gpu, &error), EBB_INVALID_ARGUMENT, "negative");
     FAILS(ebb_gpu_open(0, 0, NULL, &error), EBB_INVALID_ARGUMENT, "NULL");
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
-    FAILS(ebb_gpu_open(0, 0, &gpu, &error), EBB_NO_GPU, "NoDevice");
+    FAILS(ebb_gpu_open(0, 0, &gpu, &error), EBB_NO_GPU, "hides every card");
     unsetenv("CUDA_VISIBLE_DEVICES");
 }
 

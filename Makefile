@@ -4,7 +4,7 @@ NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python test-gpu lint bench bench-scaling bench-keras lib native generate kernels clean
+.PHONY: demo test test-go test-c test-python test-gpu lint linter bench bench-scaling bench-keras lib native generate kernels clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py
@@ -36,7 +36,9 @@ test-gpu: .venv/installed-test native
 	EBBTIDE_TEST_GPU=real $(BIN)/python -m pytest tests/python/test_gpu_fits.py tests/python/test_gpu_contexts.py
 	$(BIN)/python benchmarks/gpu.py
 
-lint: .venv/installed-lint $(GOLANGCI)
+linter: $(GOLANGCI)
+
+lint: .venv/installed-lint linter
 	$(GOLANGCI) run
 	$(PYTHON) tools/cuda_toolchain.py $(GOLANGCI) run --build-tags cuda ./cmd/ebbtide-gpu/... ./core/gpu/...
 	$(BIN)/ruff check

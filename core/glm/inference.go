@@ -109,10 +109,7 @@ func writeContrast(dst []float64, shape *loss.Shape, class, j int) (size float64
 			kernel.ColScale(shape.Centre, shape.Scale, entries[1:], 0, -share)
 		}
 	}
-	for _, entry := range dst {
-		size = max(size, math.Abs(entry))
-	}
-	return size
+	return kernel.Largest(dst)
 }
 
 // pValue is two-sided: from Student's t if the dispersion is estimated, and else from the normal.

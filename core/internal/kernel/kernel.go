@@ -6,6 +6,8 @@
 // and "Col" kernels one shift for all, so that data is centred as it is read.
 package kernel
 
+import "math"
+
 //go:generate go run ./gen -out kernel_amd64.s -stubs stubs_amd64.go -pkg kernel
 
 // TransposeRows is the number of rows that TransposeNarrow turns at a time.
@@ -117,6 +119,16 @@ func Scale(x []float64, a float64) {
 	for i := range x {
 		x[i] *= a
 	}
+}
+
+// Largest returns the largest magnitude in x. It passes over NaN.
+func Largest(x []float64) (most float64) {
+	for _, value := range x {
+		if value = math.Abs(value); value > most {
+			most = value
+		}
+	}
+	return most
 }
 
 // Widen converts x into dst.

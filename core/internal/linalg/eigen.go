@@ -32,10 +32,7 @@ func Eigenvalues(pool parallel.Pool, scratch *arena.Arena, s Square) ([]float64,
 // reflect applies to s the Householder reflection that leaves only v's last
 // element, and returns that element.
 func reflect(s Square, v, image []float64) float64 {
-	var largest float64
-	for _, value := range v {
-		largest = max(largest, math.Abs(value))
-	}
+	largest := kernel.Largest(v)
 	if largest == 0 {
 		return 0
 	}

@@ -92,17 +92,11 @@ func (l *Local) Adopt(s *Shape) { l.shape.Standard, l.shape.Lean = s.Standard, s
 
 func (l *Local) oneBlock() bool { return l.blockRows == l.shape.Rows }
 
-// eachWeights visits the weights as they were given, a block at a time.
-func (l *Local) eachWeights(visit func(first int, weights []float64)) {
+// sumWeights reads the weights as they were given, a block at a time.
+func (l *Local) sumWeights() {
 	for first := 0; first < l.shape.Rows; first += l.blockRows {
 		weights := l.weights[:min(l.blockRows, l.shape.Rows-first)]
 		l.Weigh(first, weights)
-		visit(first, weights)
-	}
-}
-
-func (l *Local) sumWeights() {
-	l.eachWeights(func(first int, weights []float64) {
 		top, total := l.top, l.total
 		for i, weight := range weights {
 			switch {
@@ -115,7 +109,7 @@ func (l *Local) sumWeights() {
 			}
 		}
 		l.top, l.total = top, total
-	})
+	}
 }
 
 // seekWeights makes weights those of the block that starts at first. All blocks' sum to one.

@@ -14,10 +14,15 @@ func (s *subproblem) solveByConjugateGradients(scratch *arena.Arena, free []int,
 	// With far more unknowns than rows, most directions feel only the ridge term.
 	// Dividing by that alone makes them one cluster, which takes one step.
 	share := min(1, math.Pow(float64(s.solver.Rows*s.solver.Classes)/float64(len(free)), 2))
+	// With no penalty and no single solution, steps in the caller's units lead to the shortest.
+	var unit float64
+	if s.solver.penalties.none() && s.solver.Cols >= s.solver.Rows {
+		unit = 1 / s.solver.leastScale()
+	}
 	copy(residual, x)
 	clear(x)
-	for previous := math.Inf(1); steps < limit && largest(residual) > target; steps++ {
-		s.precondition(share, residual, scaled)
+	for previous := math.Inf(1); steps < limit && kernel.Largest(residual) > target; steps++ {
+		s.precondition(share, unit, residual, scaled)
 		progress := kernel.Dot(residual, scaled)
 		kernel.Scale(search, progress/previous)
 		kernel.Axpy(scaled, search, 1)
@@ -41,12 +46,8 @@ func (s *subproblem) solveByConjugateGradients(scratch *arena.Arena, free []int,
 }
 
 // precondition moves each free coordinate as a sweep would if it were the only one, and had that share of its curvature.
-func (s *subproblem) precondition(share float64, gradient, dst []float64) {
-	// With no penalty and no single solution, steps in the caller's units lead to the shortest.
-	var unit float64
-	if s.solver.penalties.none() && s.solver.Cols >= s.solver.Rows {
-		unit = 1 / s.solver.leastScale()
-	}
+// A unit above zero makes it move in the caller's units instead.
+func (s *subproblem) precondition(share, unit float64, gradient, dst []float64) {
 	for class, first := range s.starts[:len(s.starts)-1] {
 		dst[first] = gradient[first] / s.diagonal[first]
 		for k := first + 1; k < s.starts[class+1]; k++ {
@@ -60,15 +61,6 @@ func (s *subproblem) precondition(share float64, gradient, dst []float64) {
 			}
 		}
 	}
-}
-
-func largest(values []float64) (most float64) {
-	for _, value := range values {
-		if value = math.Abs(value); value > most {
-			most = value
-		}
-	}
-	return most
 }
 
 func (s *Solver) leastScale() float64 {

@@ -56,7 +56,7 @@ func (s *Solver) leastNorm() error {
 	err = s.pool.For(len(dependent), func(_, i int) {
 		vector := basis[i*size:][:size]
 		factor.NullVector(dependent[i], vector)
-		noise := 1e-9 * largest(vector) // which a column of another scale would magnify
+		noise := 1e-9 * kernel.Largest(vector) // which a column of another scale would magnify
 		for k, value := range vector {
 			if math.Abs(value) < noise {
 				vector[k] = 0

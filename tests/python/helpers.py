@@ -1,3 +1,4 @@
+import os
 import time
 
 import psutil
@@ -26,3 +27,8 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def sized(in_ci, full):
+    """`make test-full` runs the long tests at the size that the docs report."""
+    return full if os.environ.get("EBBTIDE_TEST_FULL") else in_ci

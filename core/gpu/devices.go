@@ -53,6 +53,4 @@ func Devices(ctx context.Context, options DevicesOptions) ([]Device, error) {
 // Environment returns, as "KEY=value", the variables that make TensorFlow and
 // JAX take GPU memory as they need it, and not all at once. PyTorch and CuPy do
 // that already.
-func Environment() []string {
-	return []string{"TF_FORCE_GPU_ALLOW_GROWTH=true", "XLA_PYTHON_CLIENT_PREALLOCATE=false"}
-}
+func Environment() []string { return cards.GrowOnDemand() }

@@ -69,3 +69,8 @@ func ask(ctx context.Context, command *exec.Cmd) ([]byte, error) {
 	}
 	return nil, ctx.Err()
 }
+
+// GrowOnDemand is the environment in which TensorFlow and JAX take GPU memory as they need it.
+func GrowOnDemand() []string {
+	return []string{"TF_FORCE_GPU_ALLOW_GROWTH=true", "XLA_PYTHON_CLIENT_PREALLOCATE=false"}
+}

@@ -27,7 +27,7 @@ type admission struct {
 func newAdmission(o Options, cores, slots int) admission {
 	most := int(min(float64(cores)/cmp.Or(o.CPUs, 1), mostWorkers))
 	// Whoever gives each trial a fixed share of the GPUs means them to be filled.
-	if !o.leaseRequest().Measured && o.CPUs <= 1 {
+	if !o.gpus().Request().Measured && o.CPUs <= 1 {
 		most = max(most, min(slots, mostPerCore*cores))
 	}
 	most = max(1, min(most, cmp.Or(o.MaxWorkers, most)))

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"ebbtide/internal/lease"
 	"ebbtide/internal/strictjson"
 	"ebbtide/internal/units"
 	"ebbtide/internal/wire"
-	"ebbtide/scheduler/internal/lease"
 	"ebbtide/scheduler/space"
 	"ebbtide/scheduler/study"
 )

@@ -4,29 +4,23 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"math"
-	"strings"
 
 	"ebbtide/internal/helper"
 	"ebbtide/internal/invalid"
+	"ebbtide/internal/launch"
 	"ebbtide/internal/strictjson"
 	"ebbtide/internal/units"
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/study"
 )
 
-const (
-	mostWorkers = 4096
-	mostGPUs    = 1024
-	// A smaller limit is a number that was meant in other units.
-	leastMemoryLimit = 1 << 20
-)
+const mostWorkers = 4096
 
 const (
 	// NoGPU is the Options.GPUs that hides every GPU from the trials.
-	NoGPU = -1
+	NoGPU = launch.NoGPU
 	// MeasuredGPUMemory is the Options.GPUMemory that packs trials by their measured peaks.
-	MeasuredGPUMemory = -1
+	MeasuredGPUMemory = launch.Measured
 )
 
 // Options say what a trial is, and how many run at once.
@@ -82,45 +76,12 @@ func (o *Options) UnmarshalJSON(text []byte) error {
 	if err := strictjson.Decode(text, &fields, "trial_timeout", "max_workers", "cpus"); err != nil {
 		return err
 	}
-	o.MemoryLimit = int64(fields.MemoryLimit)
-	if err := cmp.Or(o.readGPUs(fields.GPUs), o.readGPUMemory(fields.GPUMemory)); err != nil {
+	gpus, err := launch.ReadGPUs(fields.GPUs, fields.GPUMemory)
+	if err != nil {
 		return err
 	}
+	o.MemoryLimit, o.GPUs, o.GPUMemory = int64(fields.MemoryLimit), gpus.Count, gpus.Memory
 	return o.validate()
-}
-
-func (o *Options) readGPUs(value any) error {
-	word, _ := value.(string)
-	switch number, isNumber := value.(float64); {
-	case value == nil || strings.EqualFold(word, "auto"):
-		o.GPUs = 0
-	case isNumber && number >= 0:
-		o.GPUs = cmp.Or(number, NoGPU)
-	default:
-		return badGPUs(value)
-	}
-	return nil
-}
-
-func (o *Options) readGPUMemory(text json.RawMessage) error {
-	var size units.Size
-	if strings.EqualFold(string(text), `"auto"`) {
-		size = MeasuredGPUMemory
-	} else if text != nil {
-		if err := size.UnmarshalJSON(text); err != nil {
-			return invalid.Errorf(`gpu_memory: %v, or "auto"`, err)
-		}
-	}
-	o.GPUMemory = int64(size)
-	return nil
-}
-
-func badGPUs(value any) error {
-	if text, err := json.Marshal(value); err == nil {
-		value = string(text)
-	}
-	return invalid.Errorf(`gpus is %v; use "auto", a whole number of GPUs, or a fraction of one such as 0.25; `+
-		"CUDA_VISIBLE_DEVICES chooses among the cards", value)
 }
 
 func (o Options) validate() error {
@@ -129,8 +90,6 @@ func (o Options) validate() error {
 		return invalid.Errorf("command is empty; it must name the program that runs a trial")
 	case o.Workers < 0 || o.Workers > mostWorkers:
 		return invalid.Errorf("workers is %d; it must be from 1 to %d", o.Workers, mostWorkers)
-	case o.MemoryLimit != 0 && o.MemoryLimit < leastMemoryLimit:
-		return invalid.Errorf(`memory_limit is %d bytes, which no trial fits in; give a unit, as in "2GB"`, o.MemoryLimit)
 	case !(o.TrialTimeout >= 0 && o.TrialTimeout < 1e18):
 		return invalid.Errorf("trial_timeout is %v; it must be seconds above zero", o.TrialTimeout)
 	case o.MaxWorkers < 0:
@@ -138,23 +97,10 @@ func (o Options) validate() error {
 	case !(o.CPUs >= 0):
 		return invalid.Errorf("cpus is %v; it must be above zero", o.CPUs)
 	}
-	return o.validateGPUs()
+	return cmp.Or(launch.CheckMemoryLimit(o.MemoryLimit), o.gpus().Validate())
 }
 
-func (o Options) validateGPUs() error {
-	fraction, count := o.GPUs > 0 && o.GPUs < 1, o.GPUs >= NoGPU && o.GPUs <= mostGPUs && o.GPUs == math.Trunc(o.GPUs)
-	switch {
-	case !fraction && !count:
-		return badGPUs(o.GPUs)
-	case o.GPUMemory != 0 && o.GPUs == NoGPU:
-		return invalid.Errorf("gpu_memory is given, but gpus is 0; leave out one of them")
-	case o.GPUMemory != 0 && fraction:
-		return invalid.Errorf("gpu_memory and a gpus of %v both give a trial's share; leave out one of them", o.GPUs)
-	case o.GPUMemory != 0 && o.GPUMemory != MeasuredGPUMemory && o.GPUMemory < leastMemoryLimit:
-		return invalid.Errorf(`gpu_memory is %d bytes, which no trial fits in; give a unit, as in "2GB"`, o.GPUMemory)
-	}
-	return nil
-}
+func (o Options) gpus() launch.GPUs { return launch.GPUs{Count: o.GPUs, Memory: o.GPUMemory} }
 
 func (o Options) agentSearch() helper.Search {
 	return helper.Search{Path: o.Agent, Beside: o.Beside, Env: o.Env}

@@ -9,10 +9,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 
+	"ebbtide/internal/launch"
+	"ebbtide/internal/lease"
 	"ebbtide/internal/wire"
-	"ebbtide/scheduler/internal/lease"
 	"ebbtide/scheduler/study"
 )
 
@@ -27,20 +29,24 @@ func Run(ctx context.Context, s *study.Study, options Options) (err error) {
 		return err
 	}
 	r := run{study: s, options: options, trials: map[int]*conversation{}}
-	cards, err := findCards(ctx, options)
+	cards, err := options.gpus().Cards(ctx, options.agentSearch())
 	if err != nil {
 		return err
 	}
 	if len(cards) > 0 {
-		r.pool = lease.NewPool(options.leaseRequest(), cards)
+		r.pool = lease.NewPool(options.gpus().Request(), cards)
 	}
 	r.admission = newAdmission(options, min(runtime.GOMAXPROCS(0), runtime.NumCPU()), r.slots())
-	r.options.Env, r.ownThreads = shareThreads(baseEnvironment(options), r.admission.threads())
-	if r.agent, err = startAgent(ctx, r.options, cards); err != nil {
+	r.options.Env, r.ownThreads = launch.ShareThreads(options.gpus().Environment(options.Env), r.admission.threads())
+	config := launch.Config{
+		Search: r.options.agentSearch(), Command: options.Command, Zygote: options.Zygote,
+		MemoryLimit: options.MemoryLimit, Timeout: options.TrialTimeout, Cards: cards,
+	}
+	if r.agent, err = launch.Start(ctx, config); err != nil {
 		return err
 	}
 	err = r.loop(ctx)
-	r.agent.stop()
+	r.agent.Stop()
 	for _, trial := range r.trials {
 		if tellErr := s.Tell(trial.Number, trial.interrupted()); err == nil {
 			err = tellErr
@@ -51,7 +57,7 @@ func Run(ctx context.Context, s *study.Study, options Options) (err error) {
 
 type run struct {
 	study      *study.Study
-	agent      *agentProcess
+	agent      *launch.Agent
 	options    Options
 	admission  admission
 	ownThreads bool // the user has set no number of threads
@@ -76,11 +82,11 @@ func (r *run) loop(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		event, err := r.agent.receive(ctx)
-		if err == nil {
-			err = r.handle(ctx, event)
-		}
+		event, err := r.agent.Receive(ctx)
 		if err != nil {
+			return fmt.Errorf("%w; the trials so far are kept, and the same call resumes", err)
+		}
+		if err := r.handle(ctx, event); err != nil {
 			return err
 		}
 	}
@@ -129,7 +135,7 @@ func (r *run) start(ctx context.Context, trial *conversation) error {
 			return err
 		}
 	}
-	r.agent.send(r.assignment(trial))
+	r.agent.Send(r.assignment(trial))
 	return nil
 }
 
@@ -139,16 +145,16 @@ func (r *run) assignment(trial *conversation) wire.Request {
 	request := wire.Request{Trial: trial.Number, Log: trial.Log}
 	first := struct {
 		study.Trial
-		Threads int         `json:"threads,omitzero"`
-		GPU     gpuSettings `json:"gpu,omitzero"`
+		Threads int                `json:"threads,omitzero"`
+		GPU     launch.GPUSettings `json:"gpu,omitzero"`
 	}{Trial: trial.Trial}
 	if r.admission.slots = r.slots(); r.ownThreads {
 		first.Threads = r.admission.threads()
 		request.Env = wire.ThreadSettings(first.Threads)
 	}
 	if trial.lease != nil {
-		first.GPU = settingsFor(trial.lease, r.options.Env)
-		request.Env, request.Lease = append(request.Env, first.GPU.Env...), wireLease(trial.lease)
+		first.GPU = launch.SettingsFor(trial.lease, r.options.Env)
+		request.Env, request.Lease = append(request.Env, first.GPU.Env...), launch.WireLease(trial.lease)
 	}
 	request.Line = encode(first)
 	return request
@@ -165,7 +171,7 @@ func (r *run) handle(ctx context.Context, event wire.Event) error {
 	default:
 		reply, kill := trial.hear(event.Line)
 		if reply != "" || kill {
-			r.agent.send(wire.Request{Trial: event.Trial, Line: reply, Kill: kill})
+			r.agent.Send(wire.Request{Trial: event.Trial, Line: reply, Kill: kill})
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package runner
+package launch
 
 import (
 	"os"
@@ -6,26 +6,26 @@ import (
 	"strconv"
 	"strings"
 
-	"ebbtide/core/gpu"
+	"ebbtide/internal/cards"
 	"ebbtide/internal/helper"
+	"ebbtide/internal/lease"
 	"ebbtide/internal/wire"
-	"ebbtide/scheduler/internal/lease"
 )
 
 const visibleDevices = "CUDA_VISIBLE_DEVICES="
 
-// baseEnvironment is what every trial starts from. The user's own settings stand.
-func baseEnvironment(o Options) []string {
-	env := slices.Clone(o.Env)
-	if env == nil {
+// Environment is what every trial starts from, given the user's, whose settings
+// stand. Nil is this process's.
+func (g GPUs) Environment(env []string) []string {
+	if env = slices.Clone(env); env == nil {
 		env = os.Environ()
 	}
-	for _, entry := range gpu.Environment() {
+	for _, entry := range cards.GrowOnDemand() {
 		if name, _, _ := strings.Cut(entry, "="); !setsAny(env, name) {
 			env = append(env, entry)
 		}
 	}
-	if o.GPUs == NoGPU {
+	if g.Count == NoGPU {
 		env = append(env, visibleDevices)
 	}
 	return env
@@ -35,17 +35,17 @@ func setsAny(env []string, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return helper.Getenv(env, name) != "" })
 }
 
-// shareThreads sets all the variables or none, as one of ours could override
+// ShareThreads sets all the variables or none, as one of ours could override
 // another that the user set.
-func shareThreads(env []string, threads int) (shared []string, changed bool) {
+func ShareThreads(env []string, threads int) (shared []string, changed bool) {
 	if setsAny(env, wire.ThreadVariables...) {
 		return env, false
 	}
 	return slices.Concat(env, wire.ThreadSettings(threads)), true
 }
 
-// gpuSettings are a lease, as a trial applies it.
-type gpuSettings struct {
+// GPUSettings are a lease, as a trial applies it.
+type GPUSettings struct {
 	Env []string `json:"env"`
 	// Cap is for a framework's allocator: bytes on each card, and those as a
 	// fraction of the card. Zero is none.
@@ -53,8 +53,9 @@ type gpuSettings struct {
 	Fraction float64 `json:"cap_fraction,omitzero"`
 }
 
-func settingsFor(l *lease.Lease, env []string) (s gpuSettings) {
-	s.Env = []string{visibleDevices + strings.Join(wireLease(l).Cards, ",")}
+// SettingsFor leaves alone what env already sets.
+func SettingsFor(l *lease.Lease, env []string) (s GPUSettings) {
+	s.Env = []string{visibleDevices + strings.Join(WireLease(l).Cards, ",")}
 	if !l.Capped || l.Bytes == 0 {
 		return s
 	}

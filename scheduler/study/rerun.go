@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"ebbtide/scheduler/halving"
+	"ebbtide/scheduler/internal/halving"
 )
 
 // rerunFailed puts back every trial that did not complete, unless it was skipped.

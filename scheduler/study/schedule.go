@@ -3,7 +3,7 @@ package study
 import (
 	"math"
 
-	"ebbtide/scheduler/halving"
+	"ebbtide/scheduler/internal/halving"
 )
 
 // A schedule is one of package halving's.

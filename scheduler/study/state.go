@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"ebbtide/internal/invalid"
-	"ebbtide/scheduler/halving"
-	"ebbtide/scheduler/sampler"
+	"ebbtide/scheduler/internal/halving"
+	"ebbtide/scheduler/internal/sampler"
 	"ebbtide/scheduler/space"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"ebbtide/internal/invalid"
 	"ebbtide/scheduler/internal/journal"
-	"ebbtide/scheduler/sampler"
+	"ebbtide/scheduler/internal/sampler"
 	"ebbtide/scheduler/space"
 )
 

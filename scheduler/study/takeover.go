@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"ebbtide/internal/invalid"
-	"ebbtide/scheduler/halving"
+	"ebbtide/scheduler/internal/halving"
 	"ebbtide/scheduler/internal/kerastuner"
 	"ebbtide/scheduler/space"
 )

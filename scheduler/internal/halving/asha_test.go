@@ -146,7 +146,7 @@ func TestStoppingDecidesAsRayTuneDoes(t *testing.T) {
 		Losses           [][]float64
 		Epochs           []int
 	}
-	text, err := os.ReadFile("../../tests/data/search/ray_asha.json")
+	text, err := os.ReadFile("../../../tests/data/search/ray_asha.json")
 	if err != nil || json.Unmarshal(text, &cases) != nil || len(cases) == 0 {
 		t.Fatalf("cannot read the reference: %v", err)
 	}

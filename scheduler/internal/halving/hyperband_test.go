@@ -60,7 +60,7 @@ type schedule struct {
 
 func reference(t *testing.T) []schedule {
 	var file struct{ Schedules []schedule }
-	text, err := os.ReadFile("../../tests/data/search/schedules.json")
+	text, err := os.ReadFile("../../../tests/data/search/schedules.json")
 	if err != nil || json.Unmarshal(text, &file) != nil || len(file.Schedules) == 0 {
 		t.Fatalf("cannot read the reference: %v", err)
 	}

@@ -1,6 +1,6 @@
 """Adds the Go library and its helper programs to the wheel that pyproject.toml describes."""
 
-import runpy
+import sys
 from pathlib import Path
 
 from setuptools import Distribution, setup
@@ -12,9 +12,12 @@ ROOT = Path(__file__).resolve().parent
 
 class BuildWithNative(build_py):
     def run(self) -> None:
+        sys.path.insert(0, str(ROOT / "tools"))
+        import build_native
+
         super().run()
         packages = ROOT / "bindings" / "python" if self.editable_mode else Path(self.build_lib)
-        runpy.run_path(str(ROOT / "tools" / "build_native.py"))["build"](packages / "ebbtide" / "_native")
+        build_native.build(packages / "ebbtide" / "_native")
 
 
 class NativeDistribution(Distribution):

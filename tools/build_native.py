@@ -1,7 +1,10 @@
-"""Builds the library and its two helper programs into a directory. setup.py and the Makefile share it."""
+"""Builds the library, its two helper programs and the files for C hosts into a directory.
 
+setup.py and the Makefile share it.
+"""
+
+import hashlib
 import os
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -9,8 +12,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-LIBRARY = "libebbtide.so.1"
+import cuda_toolchain
+import layout
+import notices
+from layout import AGENT, GPU_HELPER, LIBRARY, ROOT
 
 
 def build(directory: Path) -> None:
@@ -18,15 +23,24 @@ def build(directory: Path) -> None:
     directory = directory.resolve()
     directory.mkdir(parents=True, exist_ok=True)
     script = ROOT / "capi" / "exports.map"
-    linker = f"-s -extldflags '-Wl,-soname,{LIBRARY} \"-Wl,--version-script={script}\"'"
-    _go_build(directory / LIBRARY, "./capi", ["-buildmode=c-shared", f"-ldflags={linker}"], os.environ)
-    # Each helper names many functions that an older driver lacks, and that it never calls.
-    lazily = "-ldflags=-s -extldflags -Wl,-z,lazy"
-    _go_build(directory / "ebbtide-agent", "./cmd/ebbtide-agent", [lazily], os.environ)
-    cuda = runpy.run_path(str(ROOT / "tools" / "cuda_toolchain.py"))["environment"]()
-    _go_build(directory / "ebbtide-gpu", "./cmd/ebbtide-gpu", ["-tags=cuda", lazily], cuda)
+    linker = f"-ldflags=-s -extldflags '-Wl,-soname,{LIBRARY} \"-Wl,--version-script={script}\"'"
+    _go_build(directory / LIBRARY, "./capi", ["-buildmode=c-shared", linker, _header_flag()], os.environ)
     for generated_header in directory.glob("libebbtide*.h"):
         generated_header.unlink()
+    # Each helper names many functions that an older driver lacks, and that it never calls.
+    lazily = "-ldflags=-s -extldflags -Wl,-z,lazy"
+    _go_build(directory / AGENT, f"./cmd/{AGENT}", [lazily], os.environ)
+    _go_build(directory / GPU_HELPER, f"./cmd/{GPU_HELPER}", ["-tags=cuda", lazily], cuda_toolchain.environment())
+    layout.complete(directory, notices.gather(["./capi", "./cmd/..."], _with_cgo(os.environ)))
+
+
+def _header_flag() -> str:
+    """Go's cache misses a change to a header outside the package. This flag has no effect, but is in the key."""
+    return f"-gcflags=-D={hashlib.sha256((ROOT / 'include' / 'ebbtide.h').read_bytes()).hexdigest()}"
+
+
+def _with_cgo(env: Mapping[str, str]) -> dict[str, str]:
+    return {**env, "CGO_ENABLED": "1"}
 
 
 def _require_tools() -> None:
@@ -41,7 +55,7 @@ def _require_tools() -> None:
 
 def _go_build(output: Path, package: str, flags: list[str], env: Mapping[str, str]) -> None:
     command = ["go", "build", "-trimpath", "-buildvcs=false", *flags, "-o", str(output), package]
-    if subprocess.call(command, cwd=ROOT, env={**env, "CGO_ENABLED": "1"}):
+    if subprocess.call(command, cwd=ROOT, env=_with_cgo(env)):
         sys.exit(f"go could not build {package}; its messages are above")
 
 

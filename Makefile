@@ -1,10 +1,11 @@
 PYTHON ?= python3
+PREFIX ?= /usr/local
 BIN := .venv/bin
 NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python test-gpu lint linter bench bench-scaling bench-keras lib native generate kernels clean
+.PHONY: demo test test-go test-c test-python test-gpu lint linter bench bench-scaling bench-keras lib install wheel native generate kernels clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py
@@ -56,13 +57,29 @@ bench-keras: .venv/installed-test .venv/installed-keras native
 	$(BIN)/python benchmarks/tuners.py
 
 # The library and its helper programs, for C hosts.
-lib:
-	$(PYTHON) tools/build_native.py build/native
-	ln -sf libebbtide.so.1 build/native/libebbtide.so
+lib: build/native/libebbtide.so
+
+# That file is written last. While it is up to date, `sudo make install` needs no Go.
+build/native/libebbtide.so: go.mod pyproject.toml $(shell find capi cmd core include internal packaging scheduler tools)
+	$(PYTHON) tools/build_native.py $(@D)
+
+install: lib
+	$(PYTHON) tools/layout.py build/native "$(DESTDIR)$(PREFIX)"
 
 # The same, inside the package that .venv has installed in place.
 native: .venv/installed
 	$(PYTHON) tools/build_native.py $(NATIVE)
+
+# The sdist, and from it a wheel for glibc 2.17. Set WHEEL_CC to a compiler for that glibc, or have micromamba.
+ARCH := $(shell uname -m)
+CONDA_CC := $(ARCH)-conda-linux-gnu-gcc
+WHEEL_CC ?= $(CONDA_CC)
+wheel: build/wheel/installed $(if $(filter $(CONDA_CC),$(WHEEL_CC)),build/manylinux/installed)
+	rm -rf build/dist dist/ebbtide-*
+	PATH="$$PATH:$(CURDIR)/build/manylinux/bin" CC="$(WHEEL_CC)" build/wheel/bin/python -m build --outdir build/dist
+	PATH="$(CURDIR)/build/wheel/bin:$$PATH" auditwheel repair --plat manylinux_2_17_$(ARCH) --only-plat \
+		--exclude libcuda.so.1 --wheel-dir dist build/dist/*.whl
+	mv build/dist/*.tar.gz dist
 
 generate: kernels
 	go generate ./...
@@ -84,10 +101,19 @@ clean:
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-build/peers/%/installed:
+build/%/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
-	$(@D)/bin/python -m pip install --quiet --group $*
+	$(@D)/bin/python -m pip install --quiet --group $(notdir $*)
+	touch $@
+
+# The specs file is removed because it gives every binary this directory as its RPATH.
+build/manylinux/installed:
+	@command -v micromamba >/dev/null || { echo "make wheel installs a compiler for glibc 2.17 with micromamba," \
+		"which is not on PATH; install it, or name such a compiler in WHEEL_CC" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		gcc_linux-$(ARCH:x86_%=%) sysroot_linux-$(ARCH:x86_%=%)=2.17
+	rm -f $(@D)/lib/gcc/*/*/specs
 	touch $@
 
 build/peers/r/installed:

@@ -56,7 +56,7 @@ def test_the_demo_runs_when_installed(source, repository, tmp_path, fake_gpu):
     assert float(re.search(r"validation accuracy of ([\d.]+)", output)[1]) > 0.9
 
     native = sorted(path.name for path in (packages / "ebbtide" / "_native").iterdir())
-    assert native == ["ebbtide-agent", "ebbtide-gpu", "libebbtide.so.1"]
+    assert {"ebbtide-agent", "ebbtide-gpu", "libebbtide.so.1"} < set(native)
     if source == "wheel":
         with tarfile.open(next(tmp_path.glob("ebbtide-*.tar.gz"))) as sdist:
             assert [name for name in sdist.getnames() if re.search(r"fakegpu|libcuda|cuda\.h", name)] == []

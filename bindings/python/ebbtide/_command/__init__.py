@@ -3,12 +3,14 @@
 import argparse
 import signal
 
-from . import doctor
+from . import config, doctor
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="ebbtide", description="Tools for ebbtide's fits and searches.")
-    doctor.add_to(parser.add_subparsers(required=True, metavar="COMMAND"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in config, doctor:
+        command.add_to(commands)
     arguments = parser.parse_args()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # works even in a call that hangs; our helpers end with us
     status: int = arguments.run(arguments)

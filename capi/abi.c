@@ -126,6 +126,11 @@ EXPORT(study_report, (ebb_study study, int64_t trial, double value), (study, tri
 EXPORT(study_tell, (ebb_study study, int64_t trial, const double *value), (study, trial, (double *)value))
 EXPORT(study_fail, (ebb_study study, int64_t trial, const char *cause), (study, trial, (char *)cause))
 EXPORT(study_progress, (ebb_study study, ebb_progress *dst, size_t size), (study, dst, size))
+EXPORT(study_best, (ebb_study study, ebb_trial *dst, size_t size), (study, dst, size))
+EXPORT(study_param, (ebb_study study, int64_t trial, const char *name, char *dst, size_t capacity, size_t *needed),
+       (study, trial, (char *)name, dst, capacity, needed))
+EXPORT(study_param_number, (ebb_study study, int64_t trial, const char *name, double *value),
+       (study, trial, (char *)name, value))
 EXPORT(study_snapshot, (ebb_study study, char *dst, size_t capacity, size_t *needed), (study, dst, capacity, needed))
 EXPORT(study_load, (const char *directory, char *dst, size_t capacity, size_t *needed),
        ((char *)directory, dst, capacity, needed))

@@ -8,8 +8,6 @@ package main
 import "C"
 
 import (
-	"unsafe"
-
 	"ebbtide/core/arena"
 	"ebbtide/core/gpu"
 	"ebbtide/core/hostmem"
@@ -30,10 +28,6 @@ func ebbgo_memory(dst *C.ebb_ledger, size C.size_t, failure **C.ebb_error) C.ebb
 			live_bytes: C.int64_t(arena.Live()), peak_bytes: C.int64_t(arena.Peak()),
 			live_handles: C.int64_t(liveHandles.Load()), rss: C.int64_t(rss),
 			gpu_bytes: C.int64_t(gpuBytes), gpu_contexts: C.int64_t(contexts),
-		}
-		if uintptr(size) == unsafe.Offsetof(ledger.gpu_bytes) && dst != nil { // built with the header from before those
-			copy(unsafe.Slice((*byte)(unsafe.Pointer(dst)), size), unsafe.Slice((*byte)(unsafe.Pointer(&ledger)), size))
-			return nil
 		}
 		return writeStruct(dst, size, &ledger)
 	})

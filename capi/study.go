@@ -9,7 +9,6 @@ import (
 	"math"
 	"unsafe"
 
-	"ebbtide/internal/invalid"
 	"ebbtide/scheduler/space"
 	"ebbtide/scheduler/study"
 )
@@ -57,13 +56,7 @@ func ebbgo_study_ask(handle C.ebb_study, dst *C.ebb_trial, size C.size_t, failur
 		if err != nil {
 			return err
 		}
-		dst.number, dst.config_id, dst.seed = C.int64_t(trial.Number), C.int64_t(trial.ConfigID), C.int64_t(trial.Seed)
-		dst.start_epoch, dst.end_epoch = C.int64_t(trial.StartEpoch), C.int64_t(trial.EndEpoch)
-		path := func(field *[C.EBB_PATH_MAX]C.char) textOutput {
-			return textOutput{dst: &field[0], capacity: C.EBB_PATH_MAX}
-		}
-		return cmp.Or(path(&dst.directory).write(trial.Directory), path(&dst.checkpoint).write(trial.Checkpoint),
-			path(&dst.resume_from).write(trial.ResumeFrom))
+		return writeTrial(dst, trial)
 	})
 }
 
@@ -85,17 +78,7 @@ func ebbgo_study_declare_number(handle C.ebb_study, trial C.int64_t, param *C.ch
 			return null("value")
 		}
 		value, err := s.declare(trial, param)
-		switch held := value.Any().(type) {
-		case string:
-			return invalid.Errorf("the value %v is text; use ebb_study_declare", value)
-		case bool:
-			if *out = 0; held {
-				*out = 1
-			}
-		default:
-			*out = C.double(value.Float())
-		}
-		return err
+		return cmp.Or(err, writeNumber(out, value))
 	})
 }
 

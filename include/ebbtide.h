@@ -3,6 +3,7 @@
  * Errors.  A fallible call returns a status. Its last argument may be NULL;
  *   otherwise it receives NULL or, on failure, an error that the caller frees
  *   with ebb_error_free. EBB_PENDING and EBB_DONE are answers and carry no error.
+ *   Later releases may add statuses; take one that you do not know as a failure.
  * Handles.  Each has its own type, and {0} is none. Ids are never reused, so a
  *   stale one gives EBB_INVALID_HANDLE. A free takes the handle's address, zeroes
  *   it, and waits for calls that are using it. Freeing {0} does nothing.
@@ -11,12 +12,18 @@
  * Text.  UTF-8, ended by NUL. A call that returns text takes dst and capacity,
  *   and stores the bytes that it needs, NUL included, in *needed (may be NULL).
  *   If they do not fit it returns EBB_BUFFER_TOO_SMALL; call it again.
- * Structs.  They only grow. Set an input up with its init function; pass the
- *   sizeof of an output.
- * Threads.  Every function is thread-safe.
+ * Structs.  Set an input up with its init function; pass the sizeof of an
+ *   output. Both grow only at their end, so a program runs with every library as
+ *   new as its header. Those with no size, such as ebb_split, never change.
+ * JSON.  Unknown keys in an input are refused. Outputs may gain keys.
+ * Threads.  Every function is thread-safe. An error, and the variable that holds a
+ *   handle, are plain memory: two threads must not free the same one.
  * Processes.  After fork() without exec, calls in the child give EBB_FORKED.
  *   Signal handlers installed after the library loads need SA_ONSTACK. The
- *   library cannot be unloaded.
+ *   library cannot be unloaded. Loading it reserves address space, and ends the
+ *   process if RLIMIT_AS leaves less than about 2.5 GiB.
+ *
+ * Names that start with ebb_private_ are not for use. C++ has ebbtide.hpp.
  */
 #ifndef EBBTIDE_H
 #define EBBTIDE_H
@@ -136,7 +143,8 @@ enum { EBB_ROW_MAJOR = 0, EBB_COL_MAJOR = 1, EBB_CSR = 2, EBB_CSC = 3, EBB_ROW_R
 
 /* Writes `count` rows of X, from row `first` on, to dst, one after another, and
  * returns 0; anything else ends the fit with EBB_SYSTEM_ERROR. It is called on the
- * library's threads, one call at a time, and must give the same values each time. */
+ * library's threads, one call at a time, and must give the same values each time.
+ * It must return: no longjmp, and no exception. */
 typedef int32_t (*ebb_row_reader)(void *context, size_t first, size_t count, double *dst);
 
 /* The data of a fit, which is never changed. Lengths count values, not bytes. */
@@ -411,7 +419,17 @@ typedef struct ebb_progress {
 
 ebb_status ebb_study_progress(ebb_study study, ebb_progress *dst, size_t size, ebb_error **error);
 
-/* Gives {"directory", "options", "space", "trials", "best"} as JSON; see docs/c-and-go.md. */
+/* Copies the trial that has that best value; its checkpoint is "" if it saved none.
+ * EBB_PENDING if no trial has completed. */
+ebb_status ebb_study_best(ebb_study study, ebb_trial *dst, size_t size, ebb_error **error);
+
+/* Give the value that a trial, running or ended, has for a parameter: as plain text
+ * (adam, 0.25, true), or as ebb_study_declare_number does. EBB_INVALID_ARGUMENT if it has none. */
+ebb_status ebb_study_param(ebb_study study, int64_t trial, const char *name,
+                           char *dst, size_t capacity, size_t *needed, ebb_error **error);
+ebb_status ebb_study_param_number(ebb_study study, int64_t trial, const char *name, double *value, ebb_error **error);
+
+/* Gives {"directory", "options", "space", "trials", "best"} as JSON; see docs/c.md. */
 ebb_status ebb_study_snapshot(ebb_study study, char *dst, size_t capacity, size_t *needed, ebb_error **error);
 
 /* The same for the study in a directory, even while another process runs it. */
@@ -429,7 +447,7 @@ ebb_status ebb_study_free(ebb_study *study, ebb_error **error);
  *   {"command": ["./train", "--quiet"], "workers": 4, "env": ["KEY=value"],
  *    "memory_limit": "2GB", "trial_timeout": 600, "agent": "/path/to/ebbtide-agent",
  *    "gpus": 1, "gpu_memory": "2GB", "max_workers": 8, "cpus": 2}
- * A trial talks JSON lines on descriptor 3; see docs/c-and-go.md and docs/gpu-trials.md. */
+ * A trial talks JSON lines on descriptor 3; see docs/trial-commands.md. */
 ebb_status ebb_run(ebb_study study, const char *options, ebb_error **error);
 
 /* Starts the same as a job, which the caller frees. Cancelling kills the running

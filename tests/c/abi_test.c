@@ -51,6 +51,7 @@ int main(int argc, char **argv) {
     alarm(120);
 
     CHECK(ebb_abi_version() == EBB_ABI_VERSION);
+    test_layout();
     test_fits();
     test_data();
     test_glms();

@@ -27,6 +27,7 @@ ebb_fit_options base_options(void);
 ebb_ledger ledger(void);
 ebb_fit_result result_of(ebb_model model, size_t fit);
 
+void test_layout(void);
 void test_fits(void);
 void test_data(void);
 void test_glms(void);

@@ -1,8 +1,6 @@
 /* These need a driver that shows one card, which `make test-c` fakes. */
 #include "check.h"
 
-#include <stddef.h>
-
 static void check_fit(const ebb_fit_options *options) {
     ebb_problem problem = base_problem();
     ebb_model model;
@@ -65,14 +63,11 @@ static void test_mistakes_are_named(void) {
 void test_gpus(void) {
     char text[1024];
     ebb_fit_options options = base_options();
-    ebb_ledger old = {-1, -1, -1, -1, -1, -1};
 
     OK(ebb_gpu_devices(text, sizeof text, NULL, &error));
     CHECK(strstr(text, "\"uuid\":\"GPU-") != NULL);
     OK(ebb_gpu_environment(text, sizeof text, NULL, &error));
     CHECK(strstr(text, "\"TF_FORCE_GPU_ALLOW_GROWTH=true\"") != NULL);
-    OK(ebb_memory(&old, offsetof(ebb_ledger, gpu_bytes), &error));
-    CHECK(old.rss > 0 && old.gpu_bytes == -1);
 
     options.device = EBB_DEVICE_CUDA;
     check_fit(&options);

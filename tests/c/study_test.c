@@ -28,6 +28,10 @@ static void drives_a_study(void) {
     OK(ebb_study_progress(study, &progress, sizeof progress, &error));
     CHECK(refused == 0 && resumed == 3 + 1 + 1 && progress.finished == 13 + 6 + 3 && progress.best == best);
 
+    OK(ebb_study_best(study, &trial, sizeof trial, &error));
+    OK(ebb_study_param_number(study, trial.number, "rate", &value, &error));
+    CHECK(value * value == best && trial.end_epoch == 9 && access(trial.checkpoint, R_OK) == 0);
+
     FAILS(ebb_study_snapshot(study, text, sizeof text, &needed, &error), EBB_BUFFER_TOO_SMALL, "needs");
     snapshot = malloc(needed);
     OK(ebb_study_snapshot(study, snapshot, needed, NULL, &error));
@@ -56,6 +60,14 @@ static void refuses_bad_study_calls(void) {
     CHECK(ebb_study_declare(study, trial.number, word, text, sizeof text, NULL, &error) == EBB_OK && !strcmp(text, "\"adam\""));
     FAILS(ebb_study_declare_number(study, trial.number, word, &value, &error), EBB_INVALID_ARGUMENT, "is text");
     FAILS(ebb_study_declare_number(study, trial.number, NULL, &value, &error), EBB_INVALID_ARGUMENT, "param is NULL");
+    CHECK(ebb_study_param(study, trial.number, "word", text, sizeof text, NULL, &error) == EBB_OK && !strcmp(text, "adam"));
+    FAILS(ebb_study_param_number(study, trial.number, "word", &value, &error), EBB_INVALID_ARGUMENT, "is text");
+    FAILS(ebb_study_param_number(study, trial.number, "word", NULL, &error), EBB_INVALID_ARGUMENT, "value is NULL");
+    FAILS(ebb_study_param_number(study, trial.number, NULL, &value, &error), EBB_INVALID_ARGUMENT, "name is NULL");
+    FAILS(ebb_study_param_number(study, trial.number, "rate", &value, &error), EBB_INVALID_ARGUMENT, "no value for \"rate\"");
+    FAILS(ebb_study_param_number(study, 99, "word", &value, &error), EBB_INVALID_ARGUMENT, "trial 99 has no value");
+    CHECK(ebb_study_best(study, &next, sizeof next, &error) == EBB_PENDING && !error);
+    FAILS(ebb_study_best(study, NULL, sizeof next, &error), EBB_INVALID_ARGUMENT, "dst is NULL");
     FAILS(ebb_study_tell(study, 99, NULL, &error), EBB_INVALID_ARGUMENT, "trial 99 is not running");
     OK(ebb_study_fail(study, trial.number, "it diverged", &error));
     FAILS(ebb_study_ask(study, &next, sizeof next, &error), EBB_ALL_FAILED, "it diverged");
@@ -77,6 +89,7 @@ int be_a_trial(void) {
 static void runs_trials_as_processes(const char *program) {
     ebb_study study;
     ebb_progress progress;
+    ebb_trial best;
     char options[EBB_PATH_MAX];
 
     snprintf(options, sizeof options, "{\"command\": [\"%s\", \"trial\"], \"workers\": 2}", program);
@@ -84,6 +97,8 @@ static void runs_trials_as_processes(const char *program) {
     OK(ebb_run(study, options, &error));
     OK(ebb_study_progress(study, &progress, sizeof progress, &error));
     CHECK(progress.finished == 22 && progress.best < 0.1);
+    OK(ebb_study_best(study, &best, sizeof best, &error));
+    CHECK(best.end_epoch == 9 && !strcmp(best.checkpoint, ""));
     OK(ebb_study_free(&study, &error));
 }
 

@@ -16,6 +16,9 @@ import (
 // Decode fills dst from one JSON value. The keys listed in nonzero may be
 // absent or null but not 0, which dst could not tell from absent.
 func Decode(data []byte, dst any, nonzero ...string) error {
+	if err := CheckLimits(data); err != nil {
+		return err
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(dst); err != nil {

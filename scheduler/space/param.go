@@ -127,6 +127,9 @@ func (p Param) Normalize() (Param, error) {
 	if p.Name == "" {
 		return p, invalid.Errorf("a parameter needs a name")
 	}
+	if err := p.checkLimits(); err != nil {
+		return p, err
+	}
 	p.Kind = Kind(strings.ToLower(string(p.Kind)))
 	var problem string
 	switch p.Kind {

@@ -50,7 +50,7 @@ func (s *Study) register(param space.Param) (id int, err error) {
 	if id, known := s.space.Find(param); known {
 		return id, s.checkSame(id, param)
 	}
-	if err := s.checkFinite(param); err != nil {
+	if err := cmp.Or(s.checkFinite(param), s.checkRoomForParam(param.Name)); err != nil {
 		return 0, s.halt(err)
 	}
 	id = s.space.Len()

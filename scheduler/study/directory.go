@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,7 +39,47 @@ func (d directory) create() error {
 	if !exists(d.journal()) && exists(d.trials()) {
 		return invalid.Errorf("%s exists but belongs to no study; move it, or choose another directory", d.trials())
 	}
-	return os.MkdirAll(string(d), 0o777)
+	if err := os.MkdirAll(string(d), 0o777); err != nil {
+		return err
+	}
+	return d.refuseLinks()
+}
+
+// ownName matches the directories that a study makes in trials.
+var ownName = regexp.MustCompile(`^(trial_)?\d+$`)
+
+// refuseLinks keeps a study that came from elsewhere from leading writes and deletions out of its directory.
+func (d directory) refuseLinks() error {
+	refusal := func(path string) error {
+		return invalid.Errorf("%s is a symbolic link, which would lead out of the study; link to the whole study instead", path)
+	}
+	if _, err := os.Readlink(d.trials()); err == nil {
+		return refusal(d.trials())
+	}
+	entries, err := d.own()
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			return refusal(filepath.Join(d.trials(), entry.Name()))
+		}
+	}
+	return err
+}
+
+// clear deletes the trials' directories, and nothing that a user has put beside them.
+func (d directory) clear() error {
+	entries, err := d.own()
+	for _, entry := range entries {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(d.trials(), entry.Name())))
+	}
+	return err
+}
+
+func (d directory) own() ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(d.trials())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !ownName.MatchString(entry.Name()) }), err
 }
 
 // prepare gives a trial its directory, and removes the checkpoint and the log of an interrupted run of it.

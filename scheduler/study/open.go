@@ -99,7 +99,7 @@ func (s *Study) startAfresh() error {
 	declined := s.options.Overwrite || s.schedule != nil && !s.takeover
 	takeover := s.options.KerasTuner && !declined && kerastuner.Exists(string(s.directory))
 	s.state = state{directory: s.directory, limits: s.limits}
-	if err := errors.Join(s.journal.Clear(), os.RemoveAll(s.directory.trials())); err != nil {
+	if err := errors.Join(s.journal.Clear(), s.directory.clear()); err != nil {
 		return err
 	}
 	if err := s.record(event{Study: &header{formatVersion, s.options.identity(), takeover}}); err != nil || !takeover {

@@ -80,6 +80,9 @@ func (s *Study) Report(number int, value float64) error {
 	if number == CheckNumber {
 		return ErrChecked
 	}
+	if err := trial.checkRoomForReport(); err != nil {
+		return err
+	}
 	trial.history = append(trial.history, Number(value))
 	s.sampler.Settle(trial.ConfigID)
 	trial.outranked = s.stopping != nil && s.stopping.Observe(number, len(trial.history), s.asLoss(Number(value)))

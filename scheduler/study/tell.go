@@ -61,7 +61,10 @@ func judge(number int, result Result, history []Number) (ended, error) {
 		value = &history[len(history)-1]
 	}
 	end := ended{Number: number, Result: result, History: history}
-	end.Value = nil
+	end.Value, end.Error = nil, shortened(end.Error)
+	if err := checkDetails(end.Details); err != nil {
+		return end, err
+	}
 	switch {
 	case !slices.Contains([]State{"", Completed, Failed, OutOfMemory, TimedOut, Interrupted}, end.State):
 		return end, invalid.Errorf("state is %q, which is no way for a trial to end", end.State)

@@ -10,8 +10,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
+
+	"ebbtide/core/hostmem"
+	"ebbtide/internal/invalid"
+	"ebbtide/internal/regular"
 )
 
 var (
@@ -25,6 +30,10 @@ var (
 const (
 	lineFormat = `{"crc":"%08x","event":%s}`
 	eventStart = len(`{"crc":"00000000","event":`)
+	// docs/limits.md states this.
+	longestLine = 64 << 20
+	// expansion bounds the bytes of memory that a byte of journal becomes.
+	expansion = 8
 )
 
 func frame(event []byte) []byte {
@@ -34,7 +43,7 @@ func frame(event []byte) []byte {
 // Read passes each event to apply. It needs no lock, and ignores a last line
 // that was cut short or is still being written.
 func Read(path string, apply func(event []byte) error) error {
-	file, err := os.Open(path)
+	file, _, err := regular.Open(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
@@ -45,14 +54,22 @@ func Read(path string, apply func(event []byte) error) error {
 
 // scan returns where the last whole record ends, not counting its newline.
 func scan(file *os.File, apply func([]byte) error) (end int64, err error) {
-	reader := bufio.NewReader(file)
+	if err := checkRoom(file); err != nil {
+		return 0, err
+	}
+	limited := &io.LimitedReader{R: file}
+	reader := bufio.NewReader(limited)
 	var offset int64
 	for number := 1; ; number++ {
+		limited.N = longestLine
 		line, err := reader.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
 			return 0, err
 		}
 		line, terminated := bytes.CutSuffix(line, []byte("\n"))
+		if !terminated && limited.N == 0 {
+			return 0, fmt.Errorf("%w: line %d of %s is over the limit of %d bytes", ErrDamaged, number, file.Name(), longestLine)
+		}
 		if len(line) <= eventStart || !bytes.Equal(line, frame(line[eventStart:len(line)-1])) {
 			if !terminated {
 				return end, nil
@@ -71,6 +88,18 @@ func scan(file *os.File, apply func([]byte) error) (end int64, err error) {
 	}
 }
 
+// checkRoom refuses a journal whose trials would exhaust the Go heap, which ends the host.
+func checkRoom(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := hostmem.Require(min(info.Size(), math.MaxInt64/expansion) * expansion); err != nil {
+		return fmt.Errorf("%s is too large to read: %w", file.Name(), err)
+	}
+	return nil
+}
+
 // A Writer holds a journal's lock until Close.
 type Writer struct {
 	file *os.File
@@ -79,7 +108,7 @@ type Writer struct {
 
 // Open locks the journal, which it creates if need be. Replay or Clear comes next.
 func Open(path string) (*Writer, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+	file, _, err := regular.Open(path, os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +150,9 @@ func (w *Writer) Append(event any, durable bool) error {
 		return err
 	}
 	line := append(frame(text), '\n')
+	if len(line) > longestLine {
+		return invalid.Errorf("an event is %d bytes; the limit is %d", len(line), longestLine)
+	}
 	if _, err = w.file.WriteAt(line, w.size); err == nil && durable {
 		err = syncData(w.file)
 	}

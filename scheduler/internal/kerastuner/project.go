@@ -4,6 +4,7 @@ package kerastuner
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/internal/regular"
 	"ebbtide/scheduler/space"
 )
 
@@ -83,7 +85,7 @@ func Read(directory string) (project Project, err error) {
 }
 
 func readJSON(path string, dst any) error {
-	text, err := os.ReadFile(path)
+	text, err := readFile(path)
 	if err == nil {
 		text = bareWord.ReplaceAllFunc(text, func(word []byte) []byte {
 			if word[0] == '"' {
@@ -97,6 +99,19 @@ func readJSON(path string, dst any) error {
 		return invalid.Errorf("cannot read KerasTuner's %s: %v", path, err)
 	}
 	return nil
+}
+
+func readFile(path string) ([]byte, error) {
+	const longest = 64 << 20 // docs/limits.md states this
+	file, size, err := regular.Open(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if size > longest {
+		return nil, fmt.Errorf("it is %d bytes, and the limit is %d", size, longest)
+	}
+	return io.ReadAll(io.LimitReader(file, longest))
 }
 
 type storedTrial struct {

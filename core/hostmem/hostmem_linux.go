@@ -1,15 +1,9 @@
-// Package hostmem says how much memory this process holds and how much more
-// it may take. It only reads.
 package hostmem
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/prometheus/procfs"
 
@@ -57,72 +51,10 @@ func available(procRoot, cgroupRoot string) (int64, error) {
 		return 0, errors.New("meminfo has no MemAvailable")
 	}
 	room := int64(*info.MemAvailableBytes)
-	for _, group := range ownCgroups(proc) {
-		switch {
-		case group.HierarchyID == 0:
-			room = cgroupV2.narrow(room, cgroupRoot, group.Path)
-		case slices.Contains(group.Controllers, "memory"):
-			room = cgroupV1.narrow(room, filepath.Join(cgroupRoot, "memory"), group.Path)
+	for group := range limitedCgroups(proc, cgroupRoot) {
+		if group.limit-group.usage < room {
+			room = min(room, group.room())
 		}
 	}
 	return room, nil
-}
-
-// ownCgroups is empty on a kernel without cgroups, where no limit applies.
-func ownCgroups(proc procfs.FS) []procfs.Cgroup {
-	self, err := proc.Self()
-	if err != nil {
-		return nil
-	}
-	groups, _ := self.Cgroups()
-	return groups
-}
-
-// cgroupFiles names what one version of the memory controller calls things.
-type cgroupFiles struct {
-	limit, usage string
-	cache        []string
-}
-
-var (
-	cgroupV1 = cgroupFiles{"memory.limit_in_bytes", "memory.usage_in_bytes", []string{"total_active_file", "total_inactive_file"}}
-	cgroupV2 = cgroupFiles{"memory.max", "memory.current", []string{"active_file", "inactive_file"}}
-)
-
-// narrow lowers room to what the group and its ancestors leave. In a container
-// only the mount's root may exist, so missing levels are passed over.
-func (f cgroupFiles) narrow(room int64, mount, group string) int64 {
-	for group = filepath.Join("/", group); ; group = filepath.Dir(group) {
-		dir := filepath.Join(mount, group)
-		if limit, limited := readNumber(filepath.Join(dir, f.limit)); limited {
-			usage, _ := readNumber(filepath.Join(dir, f.usage))
-			if limit-usage < room {
-				room = min(room, max(0, limit-usage+f.reclaimable(dir)))
-			}
-		}
-		if group == "/" {
-			return room
-		}
-	}
-}
-
-// reclaimable is the page cache, which counts as usage but yields on demand.
-func (f cgroupFiles) reclaimable(dir string) (total int64) {
-	stat, _ := os.ReadFile(filepath.Join(dir, "memory.stat"))
-	for line := range strings.Lines(string(stat)) {
-		if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); slices.Contains(f.cache, key) {
-			size, _ := strconv.ParseInt(value, 10, 64)
-			total += size
-		}
-	}
-	return total
-}
-
-func readNumber(path string) (int64, bool) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return 0, false
-	}
-	number, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-	return number, err == nil
 }

@@ -23,33 +23,45 @@ const patience = 30 * time.Second
 
 // List returns the visible cards, which are none if there is no driver.
 func List(ctx context.Context, agent helper.Search) ([]wire.Card, error) {
-	path, err := agent.Find(helper.Agent)
+	listing, err := list(ctx, agent, wire.ListArgument)
 	if err != nil {
 		return nil, err
 	}
+	return listing.Cards, nil
+}
+
+// ListHolders also asks which processes hold memory on them.
+func ListHolders(ctx context.Context, agent helper.Search) (wire.Listing, error) {
+	return list(ctx, agent, wire.HoldersArgument)
+}
+
+func list(ctx context.Context, agent helper.Search, argument string) (listing wire.Listing, _ error) {
+	path, err := agent.Find(helper.Agent)
+	if err != nil {
+		return listing, err
+	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	command := exec.CommandContext(limited, path, wire.ListArgument)
+	command := exec.CommandContext(limited, path, argument)
 	command.Env = agent.Env
 	output, err := ask(limited, command)
 	switch {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return listing, ctx.Err()
 	case limited.Err() != nil:
-		return nil, fmt.Errorf("the NVIDIA driver has not answered in %v; see whether nvidia-smi does", patience)
+		return listing, fmt.Errorf("the NVIDIA driver has not answered in %v; see whether nvidia-smi does", patience)
 	}
-	var listing wire.Listing
 	// Its own line comes last, after whatever the driver has printed.
 	last := output[bytes.LastIndexByte(bytes.TrimSpace(output), '\n')+1:]
 	switch {
 	case json.Unmarshal(last, &listing) != nil:
-		return nil, fmt.Errorf("%s could not list the GPUs (%w); see whether nvidia-smi can", path, cmp.Or(err, io.ErrUnexpectedEOF))
+		return listing, fmt.Errorf("%s could not list the GPUs (%w); see whether nvidia-smi can", path, cmp.Or(err, io.ErrUnexpectedEOF))
 	case listing.Version != wire.Version:
-		return nil, wire.ErrVersion
+		return listing, wire.ErrVersion
 	case listing.Error != "":
-		return nil, errors.New(listing.Error)
+		return listing, errors.New(listing.Error)
 	}
-	return listing.Cards, nil
+	return listing, nil
 }
 
 // ask gives up on a process that is stuck in the driver, where no signal ends it.

@@ -3,11 +3,16 @@ package wire
 // ListArgument makes the agent's program print a Listing, and exit.
 const ListArgument = "devices"
 
+// HoldersArgument does the same, with the Holders.
+const HoldersArgument = "holders"
+
 // A Listing is the visible cards, or why the driver could not tell.
 type Listing struct {
 	Version int    `json:"version"`
 	Cards   []Card `json:"cards"`
 	Error   string `json:"error,omitzero"`
+	// Holders has the bytes of each process id, by the card's UUID.
+	Holders map[string]map[int]int64 `json:"holders,omitempty"`
 }
 
 // A Card is a whole GPU or a MIG instance.

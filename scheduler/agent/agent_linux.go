@@ -43,18 +43,19 @@ func Main(args []string) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming a subreaper: %w", err)
 	}
+	exitIfCommand(args)
 	switch {
 	case len(args) > 1 && args[0] == execArgument:
 		return becomeTrial(args[1:])
 	case len(args) == 1 && args[0] == sweepArgument:
 		sweep(spareNone)
 		return nil
-	case len(args) == 1 && args[0] == wire.ListArgument:
-		return printCards()
+	case len(args) == 1 && (args[0] == wire.ListArgument || args[0] == wire.HoldersArgument):
+		return printCards(args[0] == wire.HoldersArgument)
 	}
 	library, err := wire.Adopt(wire.ControlFD)
 	if err != nil || len(args) > 0 {
-		return errors.New("this program is started by the ebbtide library, not by hand")
+		return errors.New("this program is started by the ebbtide library; by hand, it has the commands run and doctor")
 	}
 	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]int{}, watcher: newWatcher()}
 	err = guard.Do(a.serve)

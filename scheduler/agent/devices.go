@@ -9,13 +9,19 @@ import (
 	"ebbtide/scheduler/agent/internal/nvidia"
 )
 
-func printCards() error {
+func printCards(withHolders bool) error {
 	// A driver that hangs must not keep this process after its caller has gone.
 	defer time.AfterFunc(time.Minute, func() { os.Exit(1) }).Stop()
 	listing := wire.Listing{Version: wire.Version}
-	var err error
-	if _, listing.Cards, err = nvidia.Open(); err != nil {
+	driver, cards, err := nvidia.Open()
+	if listing.Cards = cards; err != nil {
 		listing.Error = err.Error()
+	} else if withHolders {
+		listing.Holders = map[string]map[int]int64{}
+		for _, card := range cards {
+			usage, _ := driver.Usage(card.UUID)
+			listing.Holders[card.UUID] = usage.Processes
+		}
 	}
 	return json.NewEncoder(os.Stdout).Encode(listing)
 }

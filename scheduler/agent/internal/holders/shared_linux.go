@@ -1,0 +1,150 @@
+package holders
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ebbtide/scheduler/agent/internal/plain"
+)
+
+// A Kind is a way to hold shared memory.
+type Kind string
+
+// A File or a Segment stays until it is removed. The others go with their last user.
+const (
+	File    Kind = "file"
+	Segment Kind = "sysv"
+	Deleted Kind = "deleted"
+	Memfd   Kind = "memfd"
+	Mapping Kind = "mapping"
+)
+
+// Shared is one piece of shared memory.
+type Shared struct {
+	Kind Kind `json:"kind"`
+	// Name is a path, a segment's id, or a memfd's label.
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+	User  string `json:"user"`
+	// PIDs are the processes that were seen to have it open or mapped.
+	PIDs []int `json:"pids"`
+	// InUse can be true of a segment whose processes are hidden.
+	InUse bool `json:"in_use"`
+
+	ID  ID     `json:"-"`
+	UID uint32 `json:"-"`
+	// Creator is the process that made a segment.
+	Creator int `json:"-"`
+}
+
+// An ID tells one piece from another, whatever their names. A segment has device zero.
+type ID struct{ device, inode uint64 }
+
+func (s Shared) String() string {
+	label := map[Kind]string{Segment: "System V segment ", Deleted: "deleted file ", Memfd: "memfd ", Mapping: "shared mapping of "}
+	return label[s.Kind] + plain.Text(s.Name)
+}
+
+// Removal is the shell command that would free a file or a segment.
+func (s Shared) Removal() string {
+	if s.Kind == Segment {
+		return "ipcrm -m " + s.Name
+	}
+	return "rm " + plain.Word(s.Name)
+}
+
+// BySize sorts the largest first.
+func BySize(pieces []Shared) {
+	slices.SortFunc(pieces, func(a, b Shared) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+}
+
+// A Mount is a tmpfs.
+type Mount struct {
+	Path string `json:"path"`
+	Used int64  `json:"used"`
+	Size int64  `json:"size"`
+
+	device uint64
+}
+
+// Mounts lists each tmpfs once, however often it is mounted.
+func (m Machine) Mounts() (mounts []Mount) {
+	all, _ := m.proc.GetMounts()
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	for _, mount := range all {
+		if mount.FSType != "tmpfs" {
+			continue
+		}
+		path := unescape.Replace(mount.MountPoint)
+		var stat unix.Stat_t
+		var space unix.Statfs_t
+		// Something else may be mounted over it.
+		if unix.Stat(filepath.Join(m.root, path), &stat) != nil || unix.Statfs(filepath.Join(m.root, path), &space) != nil ||
+			space.Type != unix.TMPFS_MAGIC || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			continue
+		}
+		if !slices.ContainsFunc(mounts, func(seen Mount) bool { return seen.device == stat.Dev }) {
+			mounts = append(mounts, Mount{path, int64(space.Blocks-space.Bfree) * space.Bsize, int64(space.Blocks) * space.Bsize, stat.Dev})
+		}
+	}
+	return mounts
+}
+
+// mostEntries bounds the time spent in one tmpfs.
+const mostEntries = 200_000
+
+// Files lists the files that can be reached under a directory, on its file system.
+func (m Machine) Files(directory string) (files []Shared) {
+	top, _ := filepath.EvalSymlinks(filepath.Join(m.root, directory))
+	var mount unix.Stat_t
+	_ = unix.Stat(top, &mount)
+	seen := map[ID]bool{}
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
+		var stat unix.Stat_t
+		found := entry != nil && unix.Lstat(path, &stat) == nil && stat.Dev == mount.Dev
+		id := ID{stat.Dev, stat.Ino}
+		switch {
+		case len(seen) == mostEntries:
+			return fs.SkipAll
+		case !found && entry != nil && entry.IsDir():
+			return fs.SkipDir
+		case found && entry.Type().IsRegular() && !seen[id]:
+			files = append(files, sharedFile(File, filepath.Join(directory, path[len(top):]), &stat))
+		}
+		seen[id] = true
+		return nil
+	})
+	return files
+}
+
+func sharedFile(kind Kind, name string, stat *unix.Stat_t) Shared {
+	return Shared{Kind: kind, Name: name, Bytes: stat.Blocks * 512, User: userName(stat.Uid), ID: ID{stat.Dev, stat.Ino}, UID: stat.Uid}
+}
+
+// Segments lists System V shared memory.
+func (m Machine) Segments() (segments []Shared) {
+	text, _ := os.ReadFile(filepath.Join(m.root, "proc/sysvipc/shm"))
+	header, rows, _ := strings.Cut(string(text), "\n")
+	columns := strings.Fields(header)
+	for line := range strings.Lines(rows) {
+		row := map[string]int64{}
+		for at, field := range strings.Fields(line) {
+			if at < len(columns) {
+				row[columns[at]], _ = strconv.ParseInt(field, 10, 64)
+			}
+		}
+		uid := uint32(row["uid"])
+		segments = append(segments, Shared{
+			Kind: Segment, Name: strconv.FormatInt(row["shmid"], 10), Bytes: row["rss"], User: userName(uid), InUse: row["nattch"] > 0,
+			ID: ID{inode: uint64(row["shmid"])}, UID: uid, Creator: int(row["cpid"]),
+		})
+	}
+	return segments
+}

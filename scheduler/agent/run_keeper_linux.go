@@ -1,0 +1,300 @@
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ebbtide/internal/guard"
+	"ebbtide/internal/units"
+	"ebbtide/internal/wire"
+	"ebbtide/scheduler/agent/internal/aftermath"
+	"ebbtide/scheduler/agent/internal/foreground"
+	"ebbtide/scheduler/agent/internal/holders"
+)
+
+// keepArgument makes the agent's program the keeper of one command.
+const keepArgument = "run-keeper"
+
+const (
+	// Leftovers get this long to end by themselves, as Python's resource tracker
+	// does after freeing shared memory, and then this long after SIGTERM.
+	toFinish, toObey = 500 * time.Millisecond, 2 * time.Second
+	// A process that outlasts SIGKILL by this long is stuck in the kernel.
+	toDie = 20 * time.Second
+	// A driver gets this long for a reading.
+	toAnswer = 5 * time.Second
+)
+
+type keeper struct {
+	plan
+	front, group int
+	machine      holders.Machine
+	census       census
+	readings     <-chan reading
+	gpu          *aftermath.GPU
+
+	command trial
+	// Only this process reaps the command, so its id is good until ended is set.
+	ended, stopped, forked bool
+	status                 unix.WaitStatus
+}
+
+func keep(args []string) int {
+	front, err := adoptSocket(args)
+	end := ending{Status: statusFailed}
+	if err == nil {
+		err = guard.Do(func() (err error) {
+			end, err = (&keeper{front: os.Getppid(), group: unix.Getpgrp()}).serve(front)
+			return err
+		})
+	}
+	if err != nil {
+		sweep(spareNone)
+		say("%v", err)
+		end = ending{Status: statusFailed}
+	}
+	if front == nil || json.NewEncoder(front).Encode(end) != nil {
+		return statusFailed
+	}
+	return 0
+}
+
+func (k *keeper) serve(front *net.UnixConn) (_ ending, err error) {
+	orders := json.NewDecoder(front)
+	if err := orders.Decode(&k.plan); err != nil {
+		return ending{}, err
+	}
+	if k.machine, err = holders.Open("/"); err != nil {
+		return ending{}, err
+	}
+	ram := aftermath.Before(k.machine)
+	if k.readings = readCards(k.Cards); k.readings != nil {
+		k.gpu = aftermath.BeforeGPU(k.readCards())
+	}
+	changed := make(chan os.Signal, 1)
+	signal.Notify(changed, unix.SIGCHLD)
+	gate, err := k.start()
+	if err != nil {
+		return ending{}, err
+	}
+	k.watch(orders, changed)
+	if _, err := gate.Read(make([]byte, 1)); err == nil { // it never ran, and the gate has said why
+		return k.ending(), nil
+	}
+	took := time.Since(k.command.began)
+	leftovers, survivors := k.endLeftovers()
+	k.report(took, leftovers)
+	for _, line := range ram.After(survivors) {
+		say("%s", line)
+	}
+	if k.gpu != nil {
+		k.readCards() // it was taken while the command ran
+		say("%s", k.gpu.After(k.readCards))
+	}
+	return k.ending(), nil
+}
+
+func (k *keeper) readCards() aftermath.Reading {
+	select {
+	case r := <-k.readings:
+		return r
+	case <-time.After(toAnswer):
+		return nil
+	}
+}
+
+func (k *keeper) start() (gate *net.UnixConn, err error) {
+	var command []string
+	for _, word := range k.Command {
+		command = append(command, string(word))
+	}
+	if k.command.pid, gate, err = startSelf(gateArgument, command, os.Environ()); err != nil {
+		return nil, err
+	}
+	// A signal to all of a job's processes is for the command to act on, and a closed stderr costs only the report.
+	foreground.Catch()
+	signal.Ignore(unix.SIGPIPE)
+	if _, err := unix.Setsid(); err != nil {
+		return nil, fmt.Errorf("leaving the session: %w", err)
+	}
+	k.command.lease, k.command.began = k.Lease, time.Now()
+	_, _ = gate.Write([]byte{0}) // if a signal has ended it, watch sees that
+	return gate, nil
+}
+
+// watch returns when the command has ended.
+func (k *keeper) watch(orders *json.Decoder, changed <-chan os.Signal) {
+	signals := make(chan foreground.Signal)
+	frontGone := guard.Go(func() error {
+		for {
+			var received foreground.Signal
+			if err := orders.Decode(&received); err != nil {
+				return err
+			}
+			signals <- received
+		}
+	})
+	ticks, cards := time.Tick(watchEvery), newCardWatcher(k.Cards)
+	for !k.ended {
+		select {
+		case <-changed:
+			k.reap()
+		case received := <-signals:
+			k.pass(received)
+		case <-frontGone: //nolint:errcheck // however it went, no one waits for the command
+			k.command.kill(wire.Asked)
+		case r := <-k.readings:
+			k.gpu.Observe(r, append([]int{k.command.pid}, k.command.descendants...))
+			cards.watch(r, map[int]*trial{0: &k.command})
+		case <-ticks:
+			k.enforce()
+		}
+	}
+}
+
+func (k *keeper) pass(received foreground.Signal) {
+	group, _ := unix.Getpgid(k.command.pid)
+	hasIt := received.ToGroup && group == k.group
+	if !hasIt && (received.Number != unix.SIGCONT || k.stopped) {
+		_ = unix.Kill(k.command.pid, received.Number)
+	}
+}
+
+func (k *keeper) enforce() {
+	if k.census.refresh() {
+		k.command.descendants = slices.DeleteFunc(k.census.descendants(os.Getpid()), func(pid int) bool { return pid == k.command.pid })
+		k.forked = k.forked || len(k.command.descendants) > 0
+	}
+	k.command.measure(k.MemoryLimit)
+	switch {
+	case k.command.killed != "":
+	case k.MemoryLimit > 0 && k.command.now > k.MemoryLimit:
+		k.command.kill(wire.OverMemoryLimit)
+	case k.Timeout > 0 && time.Since(k.command.began) > k.Timeout:
+		k.command.kill(wire.OverTime)
+	}
+}
+
+func (k *keeper) reap() {
+	for {
+		var status unix.WaitStatus
+		var usage unix.Rusage
+		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, &usage)
+		if pid <= 0 {
+			return
+		}
+		if pid != k.command.pid || k.ended {
+			continue
+		}
+		k.mirror(status.Stopped())
+		if k.ended = status.Exited() || status.Signaled(); k.ended {
+			k.status = status
+			k.notePeak(usage.Maxrss << 10)
+		}
+	}
+}
+
+// mirror stops and continues the front with the command, as the shell watches only the front.
+func (k *keeper) mirror(stopped bool) {
+	if stopped != k.stopped && os.Getppid() == k.front {
+		_ = unix.Kill(k.front, map[bool]unix.Signal{true: unix.SIGSTOP, false: unix.SIGCONT}[stopped])
+	}
+	k.stopped = stopped
+}
+
+// notePeak uses the kernel's high-water mark, which catches a peak between two looks.
+// It starts at the gate's size, and with children has their mapped files in it.
+func (k *keeper) notePeak(highWater int64) {
+	var own unix.Rusage
+	if unix.Getrusage(unix.RUSAGE_SELF, &own) == nil && highWater > 2*own.Maxrss<<10 && !k.forked {
+		k.command.peak = max(k.command.peak, highWater-k.command.shared)
+	}
+}
+
+// endLeftovers returns the processes that had to be ended, and those that would not end.
+func (k *keeper) endLeftovers() (ended, survivors []holders.Process) {
+	// What is left of a command over a memory limit may be what grows.
+	patient := k.command.killed != wire.OverMemoryLimit && k.command.killed != wire.OverGPUShare
+	if patient {
+		k.await(toFinish)
+	}
+	if ended = k.living(); patient {
+		for _, process := range ended {
+			_ = unix.Kill(process.PID, unix.SIGTERM)
+			_ = unix.Kill(process.PID, unix.SIGCONT)
+		}
+		k.await(toObey)
+	}
+	select {
+	case <-guard.Go(func() error { sweep(spareNone); return nil }): //nolint:errcheck // what it missed is listed next
+	case <-time.After(toDie):
+	}
+	survivors = k.living()
+	return slices.DeleteFunc(ended, func(p holders.Process) bool {
+		return slices.ContainsFunc(survivors, func(s holders.Process) bool { return s.PID == p.PID })
+	}), survivors
+}
+
+// await returns early once no child is left.
+func (k *keeper) await(limit time.Duration) {
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); time.Sleep(watchEvery) {
+		if k.reap(); len(children()) == 0 {
+			return
+		}
+	}
+}
+
+func (k *keeper) living() (processes []holders.Process) {
+	var fresh census
+	fresh.refresh()
+	for _, pid := range slices.Sorted(slices.Values(fresh.descendants(os.Getpid()))) {
+		if process, alive := k.machine.Process(pid); alive {
+			processes = append(processes, process)
+		}
+	}
+	return processes
+}
+
+func (k *keeper) report(took time.Duration, leftovers []holders.Process) {
+	switch k.command.killed {
+	case wire.OverMemoryLimit:
+		say("killed the command, as it passed --memory-limit (%s of %s)", units.Bytes(k.command.now), units.Bytes(k.MemoryLimit))
+	case wire.OverGPUShare:
+		say("killed the command, as it passed its share of the GPU (%s of %s)", units.Bytes(k.command.gpuPeak), units.Bytes(k.Lease.Limit))
+	case wire.OverTime:
+		say("killed the command, as it passed --timeout (%v)", k.Timeout)
+	case wire.Asked:
+		say("killed the command, as `ebbtide run` itself was killed")
+	default:
+		if k.status.Signaled() && k.status.Signal() != unix.SIGINT && k.status.Signal() != unix.SIGPIPE { // shells pass over these two
+			say("the command %s", describe(k.status))
+		}
+	}
+	if len(leftovers) > 0 {
+		say("ended what it left running: %s", aftermath.Name(leftovers))
+	}
+	peak := units.Bytes(k.command.peak) + " of RAM"
+	if k.gpu != nil {
+		peak += " and " + units.Bytes(k.command.gpuPeak) + " of GPU memory"
+	}
+	say("peak %s, in %v", peak, took.Round(10*time.Millisecond))
+}
+
+func (k *keeper) ending() ending {
+	switch {
+	case k.command.killed == wire.OverTime:
+		return ending{Status: statusTimedOut, Killed: true}
+	case k.command.killed != "":
+		return ending{Status: statusSignal + int(unix.SIGKILL), Killed: true}
+	case k.status.Signaled():
+		return ending{Signal: k.status.Signal()}
+	}
+	return ending{Status: k.status.ExitStatus()}
+}

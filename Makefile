@@ -5,7 +5,7 @@ NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python test-gpu lint linter bench bench-scaling bench-keras lib install wheel native generate kernels clean
+.PHONY: demo test test-go test-c test-python test-full test-gpu fuzz lint linter bench bench-scaling bench-keras lib install wheel native generate kernels clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py
@@ -13,8 +13,8 @@ demo: .venv/installed native
 test: test-go test-c test-python
 
 test-go:
-	PYTHON=$(PYTHON) go test -tags cuda $$(go list ./... | grep -v /ebbtide-gpu)
-	go test ./cmd/ebbtide-gpu # with the tag, it would need a driver to start
+	PYTHON=$(PYTHON) go test -race -tags cuda $$(go list ./... | grep -v /ebbtide-gpu)
+	go test -race ./cmd/ebbtide-gpu # with the tag, it would need a driver to start
 	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm -run Conditions -seeds 90
 	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm -run Conditions -seeds 90
 	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
@@ -29,6 +29,15 @@ test-c: lib
 
 test-python: .venv/installed-test .venv/installed-keras .venv/installed-backends native
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# The same tests, the long ones at the size that the docs report.
+test-full:
+	EBBTIDE_TEST_FULL=1 $(MAKE) test
+
+FUZZ_TIME ?= 1m
+fuzz:
+	git grep '^func Fuzz' -- '*_test.go' | sed -E 's|(.*)/[^/]*:func (\w+).*|./\1 \2|' | while read -r package name; do \
+		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 2s || exit; done
 
 # Needs a GPU: the tests that otherwise use the fake driver, the doctor, and a benchmark.
 test-gpu: .venv/installed-test native
@@ -98,7 +107,7 @@ clean:
 	touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/python -m pip install --quiet --group $*
+	flock .venv $(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
 build/%/installed:

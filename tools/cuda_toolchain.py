@@ -26,8 +26,16 @@ def environment() -> dict[str, str]:
             _link_stub(work)
             for finished in "cuda.h", "libcuda.so":
                 (work / finished).replace(directory / finished)
-    flags = {"CGO_CPPFLAGS": f"-I{directory}", "CGO_LDFLAGS": f"-L{directory}"}
-    return os.environ | {name: f'"{flag}" {os.environ.get(name, "")}' for name, flag in flags.items()}
+    flags = {"CGO_CPPFLAGS": f'"-I{directory}"', "CGO_LDFLAGS": f'"-L{directory}"'}
+    if _has_sysroot():
+        # gorgonia.org/cu names this machine's own directories, whose newer glibc must not come first.
+        flags["CGO_CPPFLAGS"] += " -idirafter /usr/include"
+        flags["CGO_LDFLAGS"] += " -L=/usr/lib64 -L=/lib64"
+    return os.environ | {name: f"{value} {os.environ.get(name, '')}" for name, value in flags.items()}
+
+
+def _has_sysroot() -> bool:
+    return bool(subprocess.run([*shlex.split(_go_setting("CC")), "-print-sysroot"], capture_output=True).stdout.strip())
 
 
 def _go_setting(name: str) -> str:

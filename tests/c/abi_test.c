@@ -1,4 +1,5 @@
-/* The C ABI, used with no Python. Run with the argument "trial", this program is one isolated trial. */
+/* The C ABI, used with no Python. With the argument "trial", this program is one isolated trial;
+ * with "leak", it leaks the library's errors, which the sanitizer must report. */
 #include "check.h"
 
 #include <unistd.h>
@@ -46,9 +47,15 @@ ebb_fit_result result_of(ebb_model model, size_t fit) {
     return result;
 }
 
+static int leak_errors(void) {
+    for (int i = 0; i < 100; i++) ebb_fit(NULL, NULL, NULL, &error);
+    return 0;
+}
+
 int main(int argc, char **argv) {
-    if (argc > 1) return be_a_trial();
-    alarm(120);
+    if (argc > 1) return strcmp(argv[1], "leak") ? be_a_trial() : leak_errors();
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    alarm(280);
 
     CHECK(ebb_abi_version() == EBB_ABI_VERSION);
     test_layout();
@@ -58,6 +65,7 @@ int main(int argc, char **argv) {
     test_paths();
     test_gpus();
     test_studies(argv[0]);
+    test_wrapper(argv[0]);
     CHECK(ledger().live_bytes == 0 && ledger().live_handles == 0);
 
     printf("%d passed, %d failed\n", passed, failed);

@@ -2,13 +2,19 @@
 #ifndef CHECK_H
 #define CHECK_H
 
+#ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 200809L
+#endif
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ebbtide.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 extern ebb_error *error;
 
@@ -34,6 +40,11 @@ void test_glms(void);
 void test_paths(void);
 void test_gpus(void);
 void test_studies(const char *program);
+void test_wrapper(const char *program);
 int be_a_trial(void);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -1,0 +1,821 @@
+// ebbtide for C++17: move-only owners and exceptions over ebbtide.h, which says what each option and array means.
+//
+// Errors.  A failed call throws ebbtide::Error. So does using an object that has been moved from.
+// Data.    A container with a name is borrowed: keep it, unchanged, while a fit may read it.
+//          A temporary, or one passed with std::move, is kept for as long as it is needed.
+// Threads. Any number of threads may share an object, except to move or destroy it, or to end a Trial.
+#ifndef EBBTIDE_HPP
+#define EBBTIDE_HPP
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <initializer_list>
+#include <iterator>
+#include <locale>
+#include <map>
+#include <memory>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ebbtide.h"
+
+namespace ebbtide {
+
+// ---- Errors ----------------------------------------------------------------
+
+class Error : public std::runtime_error {
+public:
+    Error(ebb_status status, const std::string &message) : std::runtime_error(message), status_(status) {}
+    ebb_status status() const noexcept { return status_; }
+
+private:
+    ebb_status status_;
+};
+
+// Nothing in this namespace is for use, or promised.
+namespace detail {
+
+// Calls a C function and throws its failure. It returns EBB_OK, EBB_PENDING or EBB_DONE.
+template <class Function, class... Arguments>
+ebb_status call(Function function, Arguments... arguments) {
+    struct Slot {
+        ebb_error *error = nullptr;
+        ~Slot() { ebb_error_free(&error); }
+    } slot;
+    const ebb_status status = function(arguments..., &slot.error);
+    if (status > EBB_DONE) throw Error(status, ebb_error_message(slot.error));
+    return status;
+}
+
+template <class Function, class... Arguments>
+std::string read_text(Function function, Arguments... arguments) {
+    for (std::string text(4096, '\0');;) {
+        std::size_t needed = 0;
+        try {
+            call(function, arguments..., text.data(), text.size(), &needed);
+            return text.substr(0, needed - 1);
+        } catch (const Error &error) {
+            if (error.status() != EBB_BUFFER_TOO_SMALL) throw;
+            text.resize(needed + needed / 4);  // a running study's text grows between calls
+        }
+    }
+}
+
+template <class Struct, class Function, class... Arguments>
+Struct read_struct(Function function, Arguments... arguments) {
+    Struct value{};
+    call(function, arguments..., &value, sizeof value);
+    return value;
+}
+
+template <class Handle, ebb_status (*free)(Handle *, ebb_error **)>
+class Owner {
+public:
+    Owner() = default;
+    Owner(Owner &&other) noexcept : handle(std::exchange(other.handle, Handle{})) {}
+    Owner &operator=(Owner &&other) noexcept {
+        Owner taken(std::move(other));
+        std::swap(handle, taken.handle);
+        return *this;
+    }
+    ~Owner() { free(&handle, nullptr); }
+
+    Handle handle{};
+};
+
+template <class Container>
+using Element = std::remove_cv_t<std::remove_pointer_t<decltype(std::data(std::declval<Container &>()))>>;
+
+struct Access;
+
+}  // namespace detail
+
+// ---- The ledger ------------------------------------------------------------
+
+inline ebb_ledger memory() { return detail::read_struct<ebb_ledger>(ebb_memory); }
+
+// ---- GPUs ------------------------------------------------------------------
+
+// A CUDA context. Its memory is back when the destructor returns.
+class Gpu {
+public:
+    explicit Gpu(std::int64_t index, std::int64_t memory = 0) { detail::call(ebb_gpu_open, index, memory, &owner_.handle); }
+
+    ebb_gpu_ledger memory() const { return detail::read_struct<ebb_gpu_ledger>(ebb_gpu_memory, handle()); }
+
+    // For FitOptions::gpu. A fit that comes after this object's end throws.
+    ebb_gpu handle() const & {
+        if (!owner_.handle.id) throw Error(EBB_INVALID_HANDLE, "this GPU context has been moved from");
+        return owner_.handle;
+    }
+    ebb_gpu handle() const && = delete;
+
+private:
+    friend detail::Access;
+    Gpu() = default;
+    detail::Owner<ebb_gpu, ebb_gpu_free> owner_;
+};
+
+// Both give JSON.
+inline std::string gpu_devices() { return detail::read_text(ebb_gpu_devices); }
+inline std::string gpu_environment() { return detail::read_text(ebb_gpu_environment); }
+
+// Ends the context that is kept for Device::cuda.
+inline void gpu_release() { detail::call(ebb_gpu_release); }
+
+// ---- Data ------------------------------------------------------------------
+
+// Values that lie side by side, such as those of a vector, an array, a span or a list in braces.
+template <class T>
+class Array {
+public:
+    Array() = default;
+    Array(const T *data, std::size_t size) : data_(data), size_(size) {}
+    Array(std::initializer_list<T> values) : Array(std::vector<T>(values)) {}
+
+    template <class Container, class = std::enable_if_t<std::is_same_v<detail::Element<Container>, T> &&
+                                                        !std::is_same_v<std::decay_t<Container>, Array>>>
+    Array(Container &&values) {
+        if constexpr (std::is_lvalue_reference_v<Container>) {
+            data_ = std::data(values), size_ = std::size(values);
+        } else {
+            const auto kept = std::make_shared<std::remove_cv_t<Container>>(std::forward<Container>(values));
+            data_ = std::data(*kept), size_ = std::size(*kept), kept_ = kept;
+        }
+    }
+
+    const T *data() const noexcept { return data_; }
+    std::size_t size() const noexcept { return size_; }
+
+    // Moving copies too, so that nothing is left with a pointer to what it no longer keeps.
+    Array(const Array &) = default;
+    Array &operator=(const Array &) = default;
+
+private:
+    const T *data_ = nullptr;
+    std::size_t size_ = 0;
+    std::shared_ptr<const void> kept_;
+};
+
+// X. Its values are double or float, and a sparse one's indices are int32_t or int64_t.
+class Matrix {
+public:
+    // Writes `count` rows, from row `first` on, as an ebb_row_reader does.
+    // What it throws ends the fit, and is thrown again to the fit's caller.
+    using RowReader = std::function<void(std::size_t first, std::size_t count, double *dst)>;
+
+    template <class Values = std::vector<double>>
+    static Matrix row_major(std::size_t rows, std::size_t cols, Values &&values, std::size_t stride = 0) {
+        return Matrix(EBB_ROW_MAJOR, rows, cols, stride).with_values(std::forward<Values>(values));
+    }
+
+    template <class Values = std::vector<double>>
+    static Matrix col_major(std::size_t rows, std::size_t cols, Values &&values, std::size_t stride = 0) {
+        return Matrix(EBB_COL_MAJOR, rows, cols, stride).with_values(std::forward<Values>(values));
+    }
+
+    template <class Values = std::vector<double>, class Indices = std::vector<std::int32_t>, class Starts = std::vector<std::int32_t>>
+    static Matrix csr(std::size_t rows, std::size_t cols, Values &&values, Indices &&indices, Starts &&starts) {
+        return Matrix(EBB_CSR, rows, cols)
+            .with_values(std::forward<Values>(values))
+            .with_places(std::forward<Indices>(indices), std::forward<Starts>(starts));
+    }
+
+    template <class Values = std::vector<double>, class Indices = std::vector<std::int32_t>, class Starts = std::vector<std::int32_t>>
+    static Matrix csc(std::size_t rows, std::size_t cols, Values &&values, Indices &&indices, Starts &&starts) {
+        return Matrix(EBB_CSC, rows, cols)
+            .with_values(std::forward<Values>(values))
+            .with_places(std::forward<Indices>(indices), std::forward<Starts>(starts));
+    }
+
+    static Matrix from_reader(std::size_t rows, std::size_t cols, RowReader read) {
+        Matrix matrix(EBB_ROW_READER, rows, cols);
+        matrix.read_ = std::move(read);
+        return matrix;
+    }
+
+    std::size_t rows() const noexcept { return raw_.rows; }
+    std::size_t cols() const noexcept { return raw_.cols; }
+
+    // As with an Array, moving copies.
+    Matrix(const Matrix &) = default;
+    Matrix &operator=(const Matrix &) = default;
+
+private:
+    friend detail::Access;
+
+    Matrix(std::int32_t order, std::size_t rows, std::size_t cols, std::size_t stride = 0) {
+        ebb_problem_init(&raw_, sizeof raw_);
+        raw_.x_order = order, raw_.rows = rows, raw_.cols = cols, raw_.stride = stride;
+    }
+
+    template <class Values>
+    Matrix &with_values(Values &&values) {
+        using T = detail::Element<Values>;
+        static_assert(std::is_same_v<T, double> || std::is_same_v<T, float>, "a matrix holds double or float");
+        raw_.x_type = std::is_same_v<T, float> ? EBB_FLOAT32 : EBB_FLOAT64;
+        point(raw_.x, raw_.x_len, std::forward<Values>(values));
+        return *this;
+    }
+
+    template <class Indices, class Starts>
+    Matrix &with_places(Indices &&indices, Starts &&starts) {
+        using I = detail::Element<Indices>;
+        static_assert(std::is_integral_v<I> && std::is_signed_v<I> && (sizeof(I) == 4 || sizeof(I) == 8),
+                      "indices are int32_t or int64_t");
+        static_assert(std::is_same_v<I, detail::Element<Starts>>, "indices and starts have the same type");
+        raw_.index_type = sizeof(I) == 4 ? EBB_INT32 : EBB_INT64;
+        point(raw_.indices, raw_.indices_len, std::forward<Indices>(indices));
+        point(raw_.starts, raw_.starts_len, std::forward<Starts>(starts));
+        return *this;
+    }
+
+    template <class Container>
+    void point(const void *&data, std::size_t &size, Container &&values) {
+        const auto array = std::make_shared<Array<detail::Element<Container>>>(std::forward<Container>(values));
+        data = array->data(), size = array->size();
+        kept_.push_back(array);
+    }
+
+    ebb_problem raw_;
+    std::vector<std::shared_ptr<const void>> kept_;
+    RowReader read_;
+};
+
+struct Problem {
+    Matrix x;
+    Array<double> y{}, weights{}, offset{};
+    std::size_t targets = 1;
+};
+
+// ---- Fitting ---------------------------------------------------------------
+
+enum class Family : std::int32_t {
+    gaussian = EBB_GAUSSIAN,
+    binomial = EBB_BINOMIAL,
+    multinomial = EBB_MULTINOMIAL,
+    poisson = EBB_POISSON,
+    gamma = EBB_GAMMA,
+    tweedie = EBB_TWEEDIE,
+    negative_binomial = EBB_NEGATIVE_BINOMIAL
+};
+
+enum class Link : std::int32_t {
+    automatic = EBB_LINK_AUTO,
+    identity = EBB_LINK_IDENTITY,
+    log = EBB_LINK_LOG,
+    inverse = EBB_LINK_INVERSE,
+    logit = EBB_LINK_LOGIT,
+    probit = EBB_LINK_PROBIT
+};
+
+enum class Stopping : std::int32_t { scikit_learn = EBB_STOP_SCIKIT_LEARN, relative = EBB_STOP_RELATIVE };
+enum class Device : std::int32_t { automatic = EBB_DEVICE_AUTO, cpu = EBB_DEVICE_CPU, cuda = EBB_DEVICE_CUDA };
+
+// As ebb_fit_options, with an empty vector for NULL.
+struct FitOptions {
+    Family family = Family::gaussian;
+    Link link = Link::automatic;
+    double power = 1.5, theta = 0;
+    double alpha = 1, l1_ratio = 1;
+    bool fit_intercept = true, standardize = false;
+    std::vector<double> penalty_factor{}, lower{}, upper{};
+    double tol = 1e-4;
+    Stopping stopping = Stopping::scikit_learn;
+    std::int64_t max_iter = 1000;
+    std::vector<double> start{}, start_intercepts{};
+    bool inference = false, singular_values = false;
+    std::int64_t threads = 0, memory_limit = 0;
+    Device device = Device::automatic;
+    ebb_gpu gpu{};
+};
+
+struct Split {
+    std::vector<std::int64_t> train, test;
+};
+
+// As ebb_grid.
+struct Grid {
+    std::vector<double> alphas{};
+    std::size_t alpha_count = 100;
+    double alpha_ratio = 1e-3;
+    std::vector<double> l1_ratios{};
+    std::vector<Split> splits{};
+    std::size_t folds = 5;
+    bool one_standard_error = false;
+};
+
+// One fit's coefficients, which can be stored and need no Model.
+struct Coefficients {
+    std::vector<double> coef, intercepts;
+};
+
+inline std::vector<double> predict(const Problem &problem, const FitOptions &options, const Coefficients &fit);
+inline double deviance(const Problem &problem, const FitOptions &options, const Coefficients &fit);
+
+// One or more fits, counted from 0. It borrows nothing.
+class Model {
+public:
+    std::size_t fits() const { return length(EBB_ALPHAS); }
+
+    ebb_fit_result result(std::size_t fit = 0) const { return detail::read_struct<ebb_fit_result>(ebb_model_result, handle(), fit); }
+    std::vector<double> coef(std::size_t fit = 0) const { return part(EBB_COEF, fit); }
+    std::vector<double> intercepts(std::size_t fit = 0) const { return part(EBB_INTERCEPTS, fit); }
+    std::vector<double> std_errors(std::size_t fit = 0) const { return part(EBB_STD_ERRORS, fit); }
+    std::vector<double> p_values(std::size_t fit = 0) const { return part(EBB_P_VALUES, fit); }
+
+    std::vector<double> alphas() const { return whole(EBB_ALPHAS); }
+    std::vector<double> singular_values() const { return whole(EBB_SINGULAR_VALUES); }
+    std::vector<double> cv_alphas() const { return whole(EBB_CV_ALPHAS); }
+    std::vector<double> cv_scores() const { return whole(EBB_CV_SCORES); }
+
+    // Both use the family and link of the fit. A prediction reads only x and the offset.
+    std::vector<double> predict(const Problem &problem, std::size_t fit = 0) const {
+        return ebbtide::predict(problem, options_of(fit), {coef(fit), intercepts(fit)});
+    }
+    double deviance(const Problem &problem, std::size_t fit = 0) const {
+        return ebbtide::deviance(problem, options_of(fit), {coef(fit), intercepts(fit)});
+    }
+
+    // For calls of the C functions; it stays this object's.
+    ebb_model handle() const noexcept { return owner_.handle; }
+
+private:
+    friend detail::Access;
+    explicit Model(FitOptions options) : options_(std::move(options)) {}
+
+    std::size_t length(std::int32_t array) const {
+        std::size_t length = 0;
+        detail::call(ebb_model_len, handle(), array, &length);
+        return length;
+    }
+
+    std::vector<double> whole(std::int32_t array) const {
+        std::vector<double> values(length(array));
+        detail::call(ebb_model_copy, handle(), array, values.data(), values.size());
+        return values;
+    }
+
+    std::vector<double> part(std::int32_t array, std::size_t fit) const {
+        result(fit);  // refuses a fit that is not there
+        const std::vector<double> values = whole(array);
+        const std::size_t each = values.size() / fits();
+        return std::vector<double>(values.data() + fit * each, values.data() + (fit + 1) * each);
+    }
+
+    FitOptions options_of(std::size_t fit) const {
+        FitOptions options = options_;
+        if (options.family == Family::negative_binomial) options.theta = result(fit).theta;
+        return options;
+    }
+
+    FitOptions options_;
+    detail::Owner<ebb_model, ebb_model_free> owner_;
+};
+
+namespace detail {
+
+struct Access {
+    static const ebb_problem &raw(const Matrix &matrix) { return matrix.raw_; }
+    static const Matrix::RowReader &reader(const Matrix &matrix) { return matrix.read_; }
+
+    // Makes a Model or a Gpu, whose handle `fill` writes.
+    template <class Owned, class Fill, class... Arguments>
+    static Owned make(Fill fill, const Arguments &...arguments) {
+        Owned owned(arguments...);
+        fill(&owned.owner_.handle);
+        return owned;
+    }
+};
+
+// A fit's arguments in C's terms. They point into this object, so it stays where it is.
+class Request {
+public:
+    Request(const Problem &given_problem, const FitOptions &given_options, const Grid &given_grid = {})
+        : problem_(given_problem), options_(given_options), grid_(given_grid) {
+        set_problem(), set_options(), set_grid();
+    }
+    Request(const Request &) = delete;
+    Request &operator=(const Request &) = delete;
+
+    // As detail::call, but it throws what the row reader threw.
+    template <class Function, class... Arguments>
+    void call(Function function, Arguments... arguments) const {
+        try {
+            detail::call(function, arguments...);
+        } catch (const Error &error) {
+            if (error.status() == EBB_SYSTEM_ERROR && thrown_) std::rethrow_exception(thrown_);
+            throw;
+        }
+    }
+
+    template <class Function, class... Arguments>
+    Model model(Function function, Arguments... arguments) const {
+        return Access::make<Model>([&](ebb_model *model) { call(function, arguments..., model); }, options_);
+    }
+
+    ebb_problem problem;
+    ebb_fit_options options;
+    ebb_grid grid;
+
+private:
+    template <class T, class Values>
+    static void point(const T *&data, std::size_t &size, const Values &values) {
+        size = values.size();
+        data = size ? values.data() : nullptr;
+    }
+
+    // An exception must not unwind through the library.
+    static std::int32_t read_rows(void *context, std::size_t first, std::size_t count, double *dst) noexcept {
+        Request &request = *static_cast<Request *>(context);
+        try {
+            Access::reader(request.problem_.x)(first, count, dst);
+            return 0;
+        } catch (...) {
+            request.thrown_ = std::current_exception();
+            return 1;
+        }
+    }
+
+    void set_problem() {
+        problem = Access::raw(problem_.x);
+        problem.targets = problem_.targets;
+        point(problem.y, problem.y_len, problem_.y);
+        point(problem.weights, problem.weights_len, problem_.weights);
+        point(problem.offset, problem.offset_len, problem_.offset);
+        if (Access::reader(problem_.x)) problem.read_rows = read_rows, problem.read_context = this;
+    }
+
+    void set_options() {
+        const FitOptions &o = options_;
+        ebb_fit_options_init(&options, sizeof options);
+        options.family = static_cast<std::int32_t>(o.family), options.link = static_cast<std::int32_t>(o.link);
+        options.power = o.power, options.theta = o.theta;
+        options.alpha = o.alpha, options.l1_ratio = o.l1_ratio;
+        options.fit_intercept = o.fit_intercept, options.standardize = o.standardize;
+        options.tol = o.tol, options.stopping = static_cast<std::int32_t>(o.stopping), options.max_iter = o.max_iter;
+        options.inference = o.inference, options.singular_values = o.singular_values;
+        options.threads = o.threads, options.memory_limit = o.memory_limit;
+        options.device = static_cast<std::int32_t>(o.device), options.gpu = o.gpu;
+        point(options.penalty_factor, options.penalty_factor_len, o.penalty_factor);
+        point(options.lower, options.lower_len, o.lower);
+        point(options.upper, options.upper_len, o.upper);
+        point(options.start, options.start_len, o.start);
+        point(options.start_intercepts, options.start_intercepts_len, o.start_intercepts);
+    }
+
+    void set_grid() {
+        for (const Split &split : grid_.splits) {
+            splits_.push_back({split.train.data(), split.test.data(), split.train.size(), split.test.size()});
+        }
+        ebb_grid_init(&grid, sizeof grid);
+        grid.alpha_count = grid_.alpha_count, grid.alpha_ratio = grid_.alpha_ratio;
+        grid.folds = grid_.folds, grid.one_standard_error = grid_.one_standard_error;
+        point(grid.alphas, grid.alphas_len, grid_.alphas);
+        point(grid.l1_ratios, grid.l1_ratios_len, grid_.l1_ratios);
+        point(grid.splits, grid.splits_len, splits_);
+    }
+
+    Problem problem_;
+    FitOptions options_;
+    Grid grid_;
+    std::vector<ebb_split> splits_;
+    std::exception_ptr thrown_;
+};
+
+inline ebb_coefficients raw(const Coefficients &fit) {
+    return {fit.coef.data(), fit.intercepts.data(), fit.coef.size(), fit.intercepts.size()};
+}
+
+}  // namespace detail
+
+inline Model fit(const Problem &problem, const FitOptions &options = {}) {
+    detail::Request request(problem, options);
+    return request.model(ebb_fit, &request.problem, &request.options);
+}
+
+inline Model path(const Problem &problem, const FitOptions &options = {}, const Grid &grid = {}) {
+    detail::Request request(problem, options, grid);
+    return request.model(ebb_path, &request.problem, &request.options, &request.grid);
+}
+
+inline Model cv(const Problem &problem, const FitOptions &options = {}, const Grid &grid = {}) {
+    detail::Request request(problem, options, grid);
+    return request.model(ebb_cv, &request.problem, &request.options, &request.grid);
+}
+
+inline std::vector<double> predict(const Problem &problem, const FitOptions &options, const Coefficients &fit) {
+    detail::Request request(problem, options);
+    const ebb_coefficients raw = detail::raw(fit);
+    std::vector<double> means(problem.x.rows() * fit.intercepts.size());
+    request.call(ebb_predict, &request.problem, &request.options, &raw, means.data(), means.size());
+    return means;
+}
+
+inline double deviance(const Problem &problem, const FitOptions &options, const Coefficients &fit) {
+    detail::Request request(problem, options);
+    const ebb_coefficients raw = detail::raw(fit);
+    double sum = 0;
+    request.call(ebb_deviance, &request.problem, &request.options, &raw, &sum);
+    return sum;
+}
+
+// ---- Jobs ------------------------------------------------------------------
+
+// Work on the library's threads. The destructor cancels it and waits until it
+// has stopped, so data that is declared before the job outlives it.
+template <class Result>
+class [[nodiscard]] Job {
+public:
+    // Whether it has ended, well or not. get() says which.
+    bool wait_for(std::chrono::duration<double> time) const {
+        return ebb_job_wait(state().owner.handle, std::max(0.0, time.count()), nullptr) != EBB_PENDING;
+    }
+
+    // Returns at once. get() then throws EBB_CANCELLED, unless the job had already ended.
+    void cancel() const { detail::call(ebb_job_cancel, state().owner.handle); }
+
+    // Waits for the result. A Model or a Gpu is handed over once.
+    Result get() { return state().finish(state().owner.handle); }
+
+    // For this header's own use.
+    template <class Start>
+    Job(const detail::Access &, Start start, std::function<Result(ebb_job)> finish) : state_(std::make_unique<State>()) {
+        state_->finish = std::move(finish);
+        start(&state_->owner.handle);
+    }
+
+private:
+    struct State {
+        std::function<Result(ebb_job)> finish;  // it keeps the job's arguments, so it must go last
+        detail::Owner<ebb_job, ebb_job_free> owner;
+    };
+
+    const State &state() const {
+        if (!state_) throw Error(EBB_INVALID_HANDLE, "this job has been moved from");
+        return *state_;
+    }
+
+    std::unique_ptr<State> state_;
+};
+
+namespace detail {
+
+template <class Start>
+Job<Model> start_model(const Problem &problem, const FitOptions &options, const Grid &grid, Start start) {
+    const auto request = std::make_shared<Request>(problem, options, grid);
+    return Job<Model>(
+        Access{}, [&](ebb_job *job) { start(*request, job); }, [request](ebb_job job) { return request->model(ebb_job_model, job); });
+}
+
+}  // namespace detail
+
+inline Job<Model> start_fit(const Problem &problem, const FitOptions &options = {}) {
+    return detail::start_model(problem, options, {}, [](detail::Request &r, ebb_job *job) {
+        detail::call(ebb_fit_start, &r.problem, &r.options, job);
+    });
+}
+
+inline Job<Model> start_path(const Problem &problem, const FitOptions &options = {}, const Grid &grid = {}) {
+    return detail::start_model(problem, options, grid, [](detail::Request &r, ebb_job *job) {
+        detail::call(ebb_path_start, &r.problem, &r.options, &r.grid, job);
+    });
+}
+
+inline Job<Model> start_cv(const Problem &problem, const FitOptions &options = {}, const Grid &grid = {}) {
+    return detail::start_model(problem, options, grid, [](detail::Request &r, ebb_job *job) {
+        detail::call(ebb_cv_start, &r.problem, &r.options, &r.grid, job);
+    });
+}
+
+inline Job<Gpu> start_gpu(std::int64_t index, std::int64_t memory = 0) {
+    return Job<Gpu>(
+        detail::Access{}, [&](ebb_job *job) { detail::call(ebb_gpu_open_start, index, memory, job); },
+        [](ebb_job job) { return detail::Access::make<Gpu>([&](ebb_gpu *gpu) { detail::call(ebb_job_gpu, job, gpu); }); });
+}
+
+// ---- Studies ---------------------------------------------------------------
+
+class Json;
+
+// The options of a study, a run or a parameter, as in {{"max_epochs", 27}, {"directory", "runs/net"}}.
+using Options = std::map<std::string, Json>;
+
+// One option's value: a number, a boolean, text, or a vector or Options of them. Text is quoted for you.
+class Json {
+public:
+    Json() : text_("null") {}
+    Json(std::nullptr_t) : Json() {}
+    Json(const char *text) : Json(text ? Json(std::string_view(text)) : Json()) {}
+    Json(const std::string &text) : Json(std::string_view(text)) {}
+
+    Json(std::string_view text) : text_("\"") {
+        for (const char c : text) {
+            if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ') {
+                text_ += {'\\', 'u', '0', '0', "0123456789abcdef"[c >> 4], "0123456789abcdef"[c & 15]};
+            } else {
+                text_ += c;
+            }
+        }
+        text_ += '"';
+    }
+
+    template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+    Json(T value) {
+        if constexpr (std::is_same_v<T, bool>) {
+            text_ = value ? "true" : "false";
+        } else if constexpr (std::is_integral_v<T>) {
+            text_ = std::to_string(value);
+        } else {
+            if (!std::isfinite(value)) throw Error(EBB_INVALID_ARGUMENT, "an option is NaN or infinite");
+            std::ostringstream digits;
+            digits.imbue(std::locale::classic());  // the host's may have a decimal comma
+            digits.precision(16);
+            digits << std::scientific << value;
+            text_ = digits.str();
+        }
+    }
+
+    template <class T>
+    Json(const std::vector<T> &values) {
+        for (const auto &value : values) text_ += (text_.empty() ? "" : ",") + Json(value).text_;
+        text_ = '[' + text_ + ']';
+    }
+
+    Json(const Options &options) {
+        for (const auto &[key, value] : options) text_ += (text_.empty() ? "" : ",") + Json(key).text_ + ':' + value.text_;
+        text_ = '{' + text_ + '}';
+    }
+
+    const std::string &text() const noexcept { return text_; }
+
+private:
+    std::string text_;
+};
+
+// What a trial is, as in ebb_trial, and its values so far. Those are gone with its Study.
+class TrialInfo {
+public:
+    std::int64_t number, config_id, start_epoch, end_epoch, seed;
+    std::string directory, checkpoint, resume_from;
+
+    std::string param(const std::string &name) const { return detail::read_text(ebb_study_param, study_, number, name.c_str()); }
+
+    double param_number(const std::string &name) const {
+        double value = 0;
+        detail::call(ebb_study_param_number, study_, number, name.c_str(), &value);
+        return value;
+    }
+
+private:
+    friend class Study;
+    friend class Trial;
+    TrialInfo(ebb_study study, const ebb_trial &raw)
+        : number(raw.number), config_id(raw.config_id), start_epoch(raw.start_epoch), end_epoch(raw.end_epoch), seed(raw.seed),
+          directory(raw.directory), checkpoint(raw.checkpoint), resume_from(raw.resume_from), study_(study) {}
+
+    ebb_study study_;
+};
+
+// A running trial. One that is destroyed untold fails, so an exception never leaves its study waiting.
+class Trial : public TrialInfo {
+public:
+    Trial(Trial &&other) noexcept : TrialInfo(std::move(other)), running_(std::exchange(other.running_, false)) { other.study_ = {}; }
+    Trial &operator=(Trial &&other) noexcept {
+        Trial taken(std::move(other));
+        std::swap<TrialInfo>(*this, taken);
+        std::swap(running_, taken.running_);
+        return *this;
+    }
+    ~Trial() {
+        if (running_) ebb_study_fail(study_, number, "the trial was destroyed before it was told", nullptr);
+    }
+
+    // Each declares a parameter and gives its value. `more` has other keys of a declaration, such as "sampling".
+    double real(const std::string &name, double min, double max, Options more = {}) {
+        more.insert({{"min", min}, {"max", max}});
+        return declare(name, "float", std::move(more)), param_number(name);
+    }
+
+    std::int64_t integer(const std::string &name, std::int64_t min, std::int64_t max, Options more = {}) {
+        more.insert({{"min", min}, {"max", max}});
+        return declare(name, "int", std::move(more)), static_cast<std::int64_t>(param_number(name));
+    }
+
+    bool boolean(const std::string &name) { return declare(name, "boolean", {}) == "true"; }
+
+    std::string choice(const std::string &name, const std::vector<std::string> &values) {
+        return declare(name, "choice", {{"values", values}}), param(name);
+    }
+
+    // Any declaration of ebb_study_declare. It gives JSON; param() and param_number() give the plain value.
+    std::string declare(const std::string &name, const std::string &type, Options more) {
+        more.insert({{"name", name}, {"type", type}});
+        return detail::read_text(ebb_study_declare, study_, number, Json(more).text().c_str());
+    }
+
+    // Returns false once the scheduler "asha_stopping" wants the trial stopped and told.
+    bool report(double value) { return detail::call(ebb_study_report, study_, number, value) == EBB_OK; }
+
+    // Each ends the trial: with the value or else its last report, or as failed.
+    void tell(std::optional<double> value = {}) { end(ebb_study_tell, value ? &*value : nullptr); }
+    void fail(const std::string &cause) { end(ebb_study_fail, cause.c_str()); }
+
+private:
+    friend class Study;
+    explicit Trial(TrialInfo info) : TrialInfo(std::move(info)) {}
+
+    template <class Function, class Outcome>
+    void end(Function function, Outcome outcome) {
+        detail::call(function, study_, number, outcome);
+        running_ = false;
+    }
+
+    bool running_ = true;
+};
+
+class Study {
+public:
+    // Starts a study, or resumes the one in the option "directory".
+    static Study open(const Options &options) {
+        Study study;
+        detail::call(ebb_study_open, Json(options).text().c_str(), &study.owner_.handle);
+        return study;
+    }
+
+    // The snapshot of the study in a directory, even while another process runs it.
+    static std::string load(const std::string &directory) { return detail::read_text(ebb_study_load, directory.c_str()); }
+
+    // With no trial and not done, running trials must be told first.
+    struct Answer {
+        std::optional<Trial> trial;
+        bool done;
+    };
+
+    // For several trials at a time. It never blocks.
+    [[nodiscard]] Answer try_ask() {
+        ebb_trial raw;
+        const ebb_status status = detail::call(ebb_study_ask, handle(), &raw, sizeof raw);
+        if (status != EBB_OK) return {std::nullopt, status == EBB_DONE};
+        return {Trial(TrialInfo(handle(), raw)), false};
+    }
+
+    // For one trial at a time. It gives none at the end.
+    [[nodiscard]] std::optional<Trial> ask() {
+        Answer answer = try_ask();
+        if (!answer.trial && !answer.done) throw Error(EBB_PENDING, "the next trial depends on running ones; tell those, or use try_ask");
+        return std::move(answer.trial);
+    }
+
+    // Runs the study to its end, with the command as each trial's process. The options are those of ebb_run.
+    void run(const std::vector<std::string> &command, Options options = {}) {
+        detail::call(ebb_run, handle(), run_options(command, std::move(options)).c_str());
+    }
+
+    Job<void> start_run(const std::vector<std::string> &command, Options options = {}) {
+        const std::string text = run_options(command, std::move(options));
+        return Job<void>(
+            detail::Access{}, [&](ebb_job *job) { detail::call(ebb_run_start, handle(), text.c_str(), job); },
+            [](ebb_job job) { detail::call(ebb_job_wait, job, -1.0); });
+    }
+
+    ebb_progress progress() const { return detail::read_struct<ebb_progress>(ebb_study_progress, handle()); }
+
+    // The trial whose value is progress().best, if any has completed.
+    std::optional<TrialInfo> best() const {
+        ebb_trial raw;
+        if (detail::call(ebb_study_best, handle(), &raw, sizeof raw) != EBB_OK) return std::nullopt;
+        return TrialInfo(handle(), raw);
+    }
+
+    // Every trial so far, as JSON.
+    std::string snapshot() const { return detail::read_text(ebb_study_snapshot, handle()); }
+
+    // For calls of the C functions; it stays this object's.
+    ebb_study handle() const noexcept { return owner_.handle; }
+
+private:
+    Study() = default;
+
+    static std::string run_options(const std::vector<std::string> &command, Options options) {
+        options["command"] = command;
+        return Json(options).text();
+    }
+
+    detail::Owner<ebb_study, ebb_study_free> owner_;
+};
+
+}  // namespace ebbtide
+
+#endif

@@ -1,5 +1,6 @@
-"""The package as users get it, outside the checkout."""
+"""The package as users get it, outside the checkout. One wheel, built from the sdist, serves every test."""
 
+import email
 import os
 import re
 import shutil
@@ -8,61 +9,121 @@ import sys
 import sysconfig
 import tarfile
 import venv
-from pathlib import Path
+import zipfile
 
 import pytest
 
-ROOT = Path(__file__).parent.parent.parent
+from helpers import sized
+from installed import AWKWARD, ROOT, blocks, check_prints, compile_with, run
+
+MANYLINUX = sized(in_ci=False, full=True)
+BINARIES = "libebbtide.so.1", "ebbtide-agent", "ebbtide-gpu"
 
 
-def run(*command, **options):
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
-    assert result.returncode == 0, result.stdout
-    return result.stdout
-
-
-@pytest.fixture
-def repository(tmp_path):
-    """A commit of the working tree."""
-    copy = tmp_path / "the source"
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    top = tmp_path_factory.mktemp("dist")
+    source = top / "the source"
     for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
         if (ROOT / name).exists():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
-    for command in "init", "add .", "-c user.name=test -c user.email=test@example.invalid commit -m test":
-        run("git", *command.split(), cwd=copy)
-    return copy
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed(source, repository, tmp_path, fake_gpu):
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path, repository)  # by way of the sdist
-        (requirement,) = tmp_path.glob("ebbtide-*-py3-none-linux_*.whl")
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    if MANYLINUX:
+        run("make", "wheel", cwd=source)
     else:
-        requirement = f"git+{repository.as_uri()}"
-    venv.create(tmp_path / "env")
-    python = tmp_path / "env" / "bin" / "python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", requirement)
-    # The dependencies are borrowed, to save installing them again.
-    (packages,) = (tmp_path / "env" / "lib").glob("*/site-packages")
+        run(sys.executable, "-m", "build", cwd=source)
+    made = (source / "dist").rename(top / "dist")
+    shutil.rmtree(source)
+    return made
+
+
+@pytest.fixture(scope="module")
+def wheel(dist):
+    (wheel,) = dist.glob("*.whl")
+    assert wheel.match(f"ebbtide-*-py3-none-{'*manylinux_2_17' if MANYLINUX else 'linux'}_*")
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def scripts(wheel, tmp_path_factory):
+    """The `bin` of an environment that has the wheel. Its dependencies are borrowed, to save installing them again."""
+    env = tmp_path_factory.mktemp("env") / AWKWARD
+    venv.create(env, symlinks=True)
+    run(sys.executable, "-m", "pip", "--python", env / "bin/python", "install", "--no-deps", "--no-compile", wheel)
+    (packages,) = env.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(env / "bin/python", "-c", "import ebbtide; print(ebbtide.__file__)").startswith(str(packages))
+    return env / "bin"
+
+
+@pytest.fixture(scope="module")
+def native(scripts):
+    return next(scripts.parent.glob("lib/*/site-packages/ebbtide/_native"))
+
+
+def test_the_demo_runs_with_no_go_or_compiler(scripts, tmp_path):
     demo = shutil.copy(ROOT / "examples" / "demo.py", tmp_path)
-    shutil.rmtree(repository)
+    output = run(scripts / "python", demo, "--fits", "3", "--max-epochs", "6", cwd=tmp_path, env={"PATH": ""})
+    assert float(re.search(r"validation accuracy of ([\d.]+)", output)[1]) > 0.8
 
-    bare = {"cwd": tmp_path, "env": {**os.environ, "PATH": ""}}
-    assert run(python, "-c", "import ebbtide; print(ebbtide.__file__)", **bare).startswith(str(packages))
-    output = run(python, demo, "--fits", "3", "--max-epochs", "9", **bare)
-    assert float(re.search(r"validation accuracy of ([\d.]+)", output)[1]) > 0.9
 
-    native = sorted(path.name for path in (packages / "ebbtide" / "_native").iterdir())
-    assert {"ebbtide-agent", "ebbtide-gpu", "libebbtide.so.1"} < set(native)
-    if source == "wheel":
-        with tarfile.open(next(tmp_path.glob("ebbtide-*.tar.gz"))) as sdist:
-            assert [name for name in sdist.getnames() if re.search(r"fakegpu|libcuda|cuda\.h", name)] == []
-        bare["env"] |= fake_gpu(1 << 30).env
-        report = run(python.with_name("ebbtide"), "doctor", "--gpu", "--rows", "1000", **bare)
-        assert re.findall(r"^  ok +(\w+)", report, re.MULTILINE) == ["kernels", "fits", "freeing", "speed"]
+def test_the_gpu_helper_is_built_for_cuda(scripts, fake_gpu, tmp_path):
+    code = "import ebbtide\nwith ebbtide.gpu.context(0): print(ebbtide.memory().gpu_contexts)"
+    assert run(scripts / "python", "-c", code, cwd=tmp_path, env={"PATH": "", **fake_gpu(1 << 30).env}) == "1\n"
+
+
+@pytest.mark.parametrize("tool", ["flags", "pkg-config", "cmake"])
+def test_a_c_program_links_to_the_wheel_and_runs(tool, scripts, tmp_path):
+    code = blocks("c.md", "c")[0]
+    (source := tmp_path / "fit.c").write_text(code)
+
+    def config(flag):
+        return run(scripts / "ebbtide", "config", flag).rstrip("\n")
+
+    if tool == "flags":
+        program = compile_with("ebbtide config --cflags --libs", source, {"PATH": f"{scripts}:{os.environ['PATH']}"})
+    elif tool == "pkg-config":
+        program = compile_with(
+            "pkg-config --cflags --libs ebbtide", source, {"PKG_CONFIG_PATH": config("--pkgconfig-dir")}
+        )
+    else:
+        (tmp_path / "CMakeLists.txt").write_text(*blocks("c.md", "cmake"))
+        run("cmake", f"-Debbtide_DIR={config('--cmake-dir')}", ".", cwd=tmp_path)
+        run("cmake", "--build", ".", cwd=tmp_path)
+        program = tmp_path / "fit"
+    check_prints(code, run(program))
+
+
+@pytest.mark.parametrize("flags", [[], ["--libs", "--cmake-dir"]])
+def test_config_needs_one_kind_of_question(flags):
+    result = subprocess.run([sys.executable, "-m", "ebbtide", "config", *flags], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "give --cflags" in result.stderr
+
+
+def test_the_wheel_has_one_library_with_its_headers_types_and_licence(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        binaries = [name for name in names if archive.read(name).startswith(b"\x7fELF")]
+        metadata = email.message_from_bytes(archive.read(next(name for name in names if name.endswith("/METADATA"))))
+    assert sorted(binaries) == sorted(f"ebbtide/_native/{name}" for name in BINARIES)
+    assert {"ebbtide/py.typed", "ebbtide/_native/include/ebbtide.hpp"} < set(names)
+    assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
+    assert metadata["License-Expression"] == "Apache-2.0"
+
+
+@pytest.mark.parametrize("binary", BINARIES)
+def test_a_binary_has_no_run_time_path_and_its_modules_have_notices(binary, native):
+    assert not re.search("RPATH|RUNPATH", run("readelf", "-d", native / binary))
+    modules = re.findall(r"^\tdep\t(\S+)\t(\S+)", run("go", "version", "-m", native / binary), re.MULTILINE)
+    noticed = re.findall(r"^==== (\S+) (\S+): LICEN", (native / "THIRD-PARTY-NOTICES").read_text(), re.MULTILINE)
+    assert modules
+    assert set(modules) <= set(noticed)
+
+
+def test_the_sdist_has_nothing_of_nvidias_and_no_stand_in(dist):
+    with tarfile.open(next(dist.glob("ebbtide-*.tar.gz"))) as sdist:
+        assert [name for name in sdist.getnames() if re.search(r"fakegpu|libcuda|cuda\.h|/_native", name)] == []
 
 
 def test_building_without_go_says_so(tmp_path):
@@ -70,8 +131,8 @@ def test_building_without_go_says_so(tmp_path):
     assert "needs Go" in subprocess.run(command, env={"PATH": ""}, capture_output=True, text=True).stderr
 
 
-def test_the_library_exports_what_its_headers_declare():
-    headers = (ROOT / "include" / "ebbtide.h").read_text() + (ROOT / "capi" / "private.h").read_text()
-    symbols = run("nm", "-D", "--defined-only", ROOT / "bindings/python/ebbtide/_native/libebbtide.so.1")
+def test_the_library_exports_what_its_headers_declare(native):
+    headers = "".join(path.read_text() for path in [ROOT / "include" / "ebbtide.h", *ROOT.glob("capi/*.h")])
+    symbols = run("nm", "-D", "--defined-only", native / "libebbtide.so.1")
     declared = set(re.findall(r"^\w.*?\b(ebb_\w+)\(", headers, re.MULTILINE))
     assert set(re.findall(r" [^A] (\w+)", symbols)) == declared

@@ -20,12 +20,8 @@ test-go:
 	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
 
 test-c: lib
-	$(CC) -std=c99 -Wall -Wextra -pedantic -Werror -Iinclude tests/c/*.c -o build/abi_test \
-		-Lbuild/native -lebbtide -Wl,-rpath,'$$ORIGIN/native' -pthread -lm
 	flock tests/fakegpu $(MAKE) --silent -C tests/fakegpu
-	rm -f build/ledger
-	export FAKEGPU_LEDGER=build/ledger LD_LIBRARY_PATH=build/fakegpu; unset CUDA_VISIBLE_DEVICES; \
-		build/fakegpu/fakegpu init own_pids 1000 1000000000 && build/abi_test
+	$(MAKE) --silent --jobs 2 -C tests/c
 
 test-python: .venv/installed-test .venv/installed-keras .venv/installed-backends native
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
@@ -85,7 +81,7 @@ CONDA_CC := $(ARCH)-conda-linux-gnu-gcc
 WHEEL_CC ?= $(CONDA_CC)
 wheel: build/wheel/installed $(if $(filter $(CONDA_CC),$(WHEEL_CC)),build/manylinux/installed)
 	rm -rf build/dist dist/ebbtide-*
-	PATH="$$PATH:$(CURDIR)/build/manylinux/bin" CC="$(WHEEL_CC)" build/wheel/bin/python -m build --outdir build/dist
+	PATH="$$PATH:$(CURDIR)/build/manylinux/bin" CC="$(WHEEL_CC)" build/wheel/bin/python -m build --quiet --outdir build/dist
 	PATH="$(CURDIR)/build/wheel/bin:$$PATH" auditwheel repair --plat manylinux_2_17_$(ARCH) --only-plat \
 		--exclude libcuda.so.1 --wheel-dir dist build/dist/*.whl
 	mv build/dist/*.tar.gz dist

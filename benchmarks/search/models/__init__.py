@@ -1,0 +1,1 @@
+"""The models behind the tables. Each trains some configurations and returns their curves."""

@@ -45,36 +45,44 @@ func (r request) onDevice(ctx context.Context, m *model) error {
 
 func fitRequest(problem *C.ebb_problem, options *C.ebb_fit_options) (r request) {
 	p := r.problem(problem)
-	if r.settle(options); r.err != nil {
-		return r
-	}
-	targets := r.count("targets", problem.targets)
-	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
-		m.fits, err = glm.FitMany(ctx, p, opt, targets)
-		return err
+	if r.settle(options); r.err == nil {
+		r.wantFits(p, r.count("targets", problem.targets))
 	}
 	return r
 }
 
 func pathRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
-	p, v := r.oneTarget(problem), r.validation(grid)
+	r.wantPath(r.oneTarget(problem), r.validation(grid).Grid)
 	r.settle(options)
-	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
-		m.fits, err = glm.Path(ctx, p, opt, v.Grid)
-		return err
-	}
 	return r
 }
 
 func cvRequest(problem *C.ebb_problem, options *C.ebb_fit_options, grid *C.ebb_grid) (r request) {
-	p, v := r.oneTarget(problem), r.validation(grid)
+	r.wantChoice(r.oneTarget(problem), r.validation(grid))
 	r.settle(options)
+	return r
+}
+
+func (r *request) wantFits(p glm.Problem, targets int) {
+	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
+		m.fits, err = glm.FitMany(ctx, p, opt, targets)
+		return err
+	}
+}
+
+func (r *request) wantPath(p glm.Problem, grid glm.Grid) {
+	r.fit = func(ctx context.Context, opt glm.Options, m *model) (err error) {
+		m.fits, err = glm.Path(ctx, p, opt, grid)
+		return err
+	}
+}
+
+func (r *request) wantChoice(p glm.Problem, v glm.Validation) {
 	r.fit = func(ctx context.Context, opt glm.Options, m *model) error {
 		choice, err := glm.CrossValidate(ctx, p, opt, v)
 		m.fits, m.choice = []glm.Model{choice.Model}, &choice
 		return err
 	}
-	return r
 }
 
 func (r request) run(ctx context.Context) (*model, error) {

@@ -10,14 +10,21 @@ import (
 	"ebbtide/core/internal/parallel"
 	"ebbtide/core/internal/solver"
 	"ebbtide/internal/guard"
+	"ebbtide/internal/invalid"
+	"ebbtide/internal/scatter"
 )
 
 // A call is the checked arguments of an exported function, and the owner of its scratch.
 type call struct {
 	Problem
 	Options
-	chosen  family.Family
-	source  *design.Source
+	ctx        context.Context
+	rows, cols int
+	chosen     family.Family
+	// One of these is nil.
+	source   *design.Source
+	exchange *scatter.Exchange
+
 	pool    parallel.Pool
 	scratch *arena.Arena
 }
@@ -33,9 +40,12 @@ func runChecked[T any](ctx context.Context, p Problem, opt Options, check func()
 		if err != nil {
 			return err
 		}
-		c := &call{Problem: p, Options: opt, chosen: chosen, pool: parallel.New(ctx, opt.Threads), scratch: arena.NewLimited(opt.MemoryLimit)}
+		c := &call{Problem: p, Options: opt, ctx: ctx, chosen: chosen, pool: parallel.New(ctx, opt.Threads), scratch: arena.NewLimited(opt.MemoryLimit)}
 		defer c.scratch.Free()
-		if c.source, err = design.NewSource(c.scratch, p.X); err != nil {
+		c.rows, c.cols = p.X.Dims()
+		if x, elsewhere := p.X.(scattered); elsewhere {
+			c.exchange = x.exchange
+		} else if c.source, err = design.NewSource(c.scratch, p.X); err != nil {
 			return err
 		}
 		value, err := work(c)
@@ -60,14 +70,37 @@ func (c *call) weigh(first int, dst []float64) {
 	}
 }
 
-func (c *call) data(weigh weigher) loss.Data {
+func (c *call) local(weigh weigher) loss.Data {
 	return loss.Data{X: c.source, Family: c.chosen, Y: c.Y, Offset: c.Offset, Weigh: weigh}
+}
+
+// measured opens some of the rows. It says ifEmpty if none of them has a weight.
+func (c *call) measured(pool parallel.Pool, scratch *arena.Arena, rows subset, intercept bool, ifEmpty string) (loss.Rows, error) {
+	if c.exchange != nil {
+		remote, err := c.openRemote(scratch, rows.span, intercept)
+		if err == nil && remote.Weight() == 0 {
+			err = invalid.Errorf("%s", ifEmpty)
+		}
+		return remote, err
+	}
+	local := loss.Open(pool, scratch, c.local(rows.weigh))
+	if local.Weight() == 0 {
+		return nil, invalid.Errorf("%s", ifEmpty)
+	}
+	return local, local.Measure(intercept)
 }
 
 // wholeFitter fits all the rows. Its sums are Shared if so many solutions, or a
 // direct one, want the Gram matrix of every column.
 func (c *call) wholeFitter(solves int, path, direct bool) (f *fitter, err error) {
-	data := loss.Open(c.pool, c.scratch, c.data(c.weigh))
+	if c.exchange != nil {
+		remote, err := c.measured(c.pool, c.scratch, subset{span: span{leftOut: true}}, c.FitIntercept, noWeight)
+		if err != nil {
+			return nil, err
+		}
+		return c.newFitter(c.pool, c.scratch, remote, remote, solves, path), nil
+	}
+	data := loss.Open(c.pool, c.scratch, c.local(c.weigh))
 	shape := data.Shape()
 	var sums loss.Sums = data
 	if shape.Quadratic && !shape.Sparse && shape.Cols <= shape.Rows && (direct || solver.WantsWhole(shape, solves, c.scratch.Room()/2)) {

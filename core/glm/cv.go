@@ -46,8 +46,11 @@ func CrossValidate(ctx context.Context, p Problem, opt Options, v Validation) (C
 		v.L1Ratios = []float64{opt.L1Ratio}
 	}
 	return run(ctx, p, opt, 1, func(c *call) (Choice, error) {
-		if err := v.validate(c.source.Rows); err != nil {
+		if err := v.validate(c.rows); err != nil {
 			return Choice{}, err
+		}
+		if c.exchange != nil && v.Splits != nil {
+			return Choice{}, invalid.Errorf("rows that are held elsewhere take a number of folds, and no splits")
 		}
 		return (&validation{call: c, Validation: v}).choose()
 	})
@@ -93,7 +96,7 @@ func (v *validation) choose() (Choice, error) {
 	if err := v.scoreFolds(); err != nil {
 		return Choice{}, err
 	}
-	best, model := v.best(), &v.newModels(1, v.chosen.Classes(), v.source.Cols)[0]
+	best, model := v.best(), &v.newModels(1, v.chosen.Classes(), v.cols)[0]
 	f.solver.Tol /= 100 // the one fit that is kept costs next to nothing beside the folds'
 	if err := f.begin(0); err != nil {
 		return Choice{}, err
@@ -102,10 +105,10 @@ func (v *validation) choose() (Choice, error) {
 	return Choice{*model, v.alphas, v.scores, int(v.unconverged.Load())}, err
 }
 
-// scoreFolds runs the folds side by side, unless they would compete for a limit or a reader.
+// scoreFolds runs the folds side by side, unless they would compete for a limit, an exchange or a reader.
 func (v *validation) scoreFolds() error {
 	outer, inner := v.pool, v.pool.Share(min(v.count(), v.pool.Workers()))
-	if v.MemoryLimit > 0 || !v.source.Shareable() {
+	if v.MemoryLimit > 0 || v.exchange != nil || !v.source.Shareable() {
 		outer, inner = v.pool.Share(v.pool.Workers()), v.pool
 	}
 	return outer.Rotate(v.count(), func(k int, pause func()) error {
@@ -120,16 +123,13 @@ func (v *validation) scoreFold(pool parallel.Pool, k int, pause func()) error {
 	scratch := v.scratch.Child()
 	defer scratch.Free()
 	rows := v.fold(scratch, v.Validation, k)
-	train := loss.Open(pool, scratch, v.data(rows.train))
-	if train.Weight() == 0 {
-		return invalid.Errorf("no row with a weight is left to train on")
-	}
-	if err := train.Measure(v.FitIntercept); err != nil {
+	train, err := v.measured(pool, scratch, rows.train, v.FitIntercept, "no row with a weight is left to train on")
+	if err != nil {
 		return err
 	}
 	var sums loss.Sums = train
 	if v.shared != nil && rows.rest != nil {
-		sums = v.shared.Fold(train, v.data(rows.rest))
+		sums = v.shared.Fold(train.(*loss.Local), v.local(rows.rest))
 	}
 	f := v.newFitter(pool, scratch, train, sums, v.penalties(), true)
 	f.ofFold = true
@@ -138,7 +138,7 @@ func (v *validation) scoreFold(pool parallel.Pool, k int, pause func()) error {
 		return err
 	}
 	classes := v.chosen.Classes()
-	model := &Model{Coef: arena.Make[float64](scratch, classes*v.source.Cols), Intercepts: arena.Make[float64](scratch, classes)}
+	model := &Model{Coef: arena.Make[float64](scratch, classes*v.cols), Intercepts: arena.Make[float64](scratch, classes)}
 	for at := range v.alphas {
 		if at%4 == 3 {
 			pause()

@@ -18,7 +18,7 @@ func FitMany(ctx context.Context, p Problem, opt Options, targets int) ([]Model,
 		if err != nil {
 			return nil, err
 		}
-		shape := f.local.Shape()
+		shape := f.data.Shape()
 		infers, models := opt.Inference && opt.unconstrained() && inferenceFits(shape), opt.newModels(targets, shape.Classes, shape.Cols)
 		for k := range models {
 			if err := f.fitTarget(k, &models[k], infers); err != nil {

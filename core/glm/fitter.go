@@ -12,30 +12,30 @@ type fitter struct {
 	*call
 	pool    parallel.Pool
 	scratch *arena.Arena
-	local   *loss.Local
-	sums    loss.Sums // local, or a cheaper way to the same
+	data    loss.Rows
+	sums    loss.Sums // data, or a cheaper way to the same
 	solver  *solver.Solver
 	theta   float64
 	ofFold  bool // its models are only scored
 }
 
-func (c *call) newFitter(pool parallel.Pool, scratch *arena.Arena, local *loss.Local, sums loss.Sums, solves int, path bool) *fitter {
+func (c *call) newFitter(pool parallel.Pool, scratch *arena.Arena, data loss.Rows, sums loss.Sums, solves int, path bool) *fitter {
 	config := solver.Config{
 		Tol: c.Tol, Relative: c.Stopping == StopRelative, MaxIter: c.MaxIter, Standardize: c.Standardize,
 		Factor: c.PenaltyFactor, Lower: c.Lower, Upper: c.Upper, Solves: solves, Path: path,
 	}
-	return &fitter{call: c, pool: pool, scratch: scratch, local: local, sums: sums, solver: solver.New(pool, scratch, sums, config)}
+	return &fitter{call: c, pool: pool, scratch: scratch, data: data, sums: sums, solver: solver.New(pool, scratch, sums, config)}
 }
 
 // begin takes up a target, at its warm start if there is one.
 func (f *fitter) begin(target int) error {
-	shape := f.local.Shape()
+	shape := f.data.Shape()
 	return f.beginAt(target, part(f.Start, target, shape.Classes*shape.Cols), part(f.StartIntercepts, target, shape.Classes))
 }
 
 func (f *fitter) beginAt(target int, coef, intercepts []float64) error {
 	f.theta = f.Options.theta()
-	f.local.Retarget(part(f.Y, target, f.source.Rows), f.chosen)
+	f.data.Retarget(part(f.Y, target, f.rows), f.chosen)
 	return f.solver.Begin(coef, intercepts)
 }
 
@@ -49,7 +49,7 @@ func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
 		return err
 	})
 	separable := false
-	if err == nil && alpha == 0 && !f.bounded() && !f.local.Shape().Quadratic {
+	if err == nil && alpha == 0 && !f.bounded() && !f.data.Shape().Quadratic {
 		separable, err = f.confirmSeparable(&report, &iterations)
 	}
 	if err != nil {
@@ -67,7 +67,7 @@ func (f *fitter) solve(alpha, l1Ratio float64, dst *Model) error {
 	}
 	*dst = Model{
 		Coef: dst.Coef, Intercepts: dst.Intercepts, Intercept: dst.Intercepts[0], Alpha: alpha, L1Ratio: l1Ratio, Theta: f.theta,
-		Deviance: 2 * f.local.Weight() * report.Loss, Gap: report.Gap, KKT: report.KKT, Iterations: iterations,
+		Deviance: 2 * f.data.Weight() * report.Loss, Gap: report.Gap, KKT: report.KKT, Iterations: iterations,
 		Converged: report.Converged && settled, Separable: separable,
 	}
 	return nil

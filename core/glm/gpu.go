@@ -5,6 +5,7 @@ import (
 
 	"ebbtide/core/internal/card"
 	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/loss"
 	"ebbtide/core/internal/solver"
 )
 
@@ -30,7 +31,7 @@ func onGPU[T any](ctx context.Context, work func(*call) (T, error)) func(*call) 
 // finishOnCPU certifies the point that so many iterations on the GPU have reached, and writes the result to
 // dst. If the point falls short, a new solver, which knows nothing else that the GPU computed, goes on from it.
 func (f *fitter) finishOnCPU(alpha, l1Ratio float64, iterations int, dst *Model) (solver.Report, error) {
-	defer f.local.LeaveGPU()()
+	defer f.data.(*loss.Local).LeaveGPU()()
 	config := f.solver.Config
 	defer func() { f.solver.Config = config }()
 	f.solver.MaxIter = 0
@@ -50,7 +51,7 @@ func (f *fitter) finishOnCPU(alpha, l1Ratio float64, iterations int, dst *Model)
 	defer scratch.Free()
 	rest := config
 	rest.MaxIter, rest.Solves, rest.Path = config.MaxIter-iterations, 1, false
-	fresh := solver.New(f.pool, scratch, f.local, rest)
+	fresh := solver.New(f.pool, scratch, f.data, rest)
 	if err := fresh.Begin(dst.Coef, dst.Intercepts); err != nil {
 		return report, err
 	}

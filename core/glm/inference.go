@@ -20,7 +20,7 @@ func inferenceFits(shape *loss.Shape) bool {
 func (f *fitter) infer(m *Model) error {
 	scratch := f.scratch.Child()
 	defer scratch.Free()
-	shape, point, rows := f.local.Shape(), f.solver.Point(), f.local.Weight()
+	shape, point, rows := f.data.Shape(), f.solver.Point(), f.data.Weight()
 	request := loss.Everything(scratch, shape)
 	request.Expected = true
 	information, err := f.sums.Hessian(scratch, point, request)
@@ -46,7 +46,7 @@ func (f *fitter) infer(m *Model) error {
 	if dispersed {
 		likeliestDispersion = max(m.Deviance/rows, math.SmallestNonzeroFloat64)
 	}
-	logLikelihood, pearson, err := f.local.Likelihood(point, likeliestDispersion)
+	logLikelihood, pearson, err := f.data.Likelihood(point, likeliestDispersion)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (f *fitter) infer(m *Model) error {
 }
 
 func (f *fitter) standardErrors(scratch *arena.Arena, factor linalg.Cholesky, m *Model) error {
-	shape, result := f.local.Shape(), m.Inference
+	shape, result := f.data.Shape(), m.Inference
 	length := shape.Cols // of a class in the result
 	if shape.HasIntercept() {
 		length++
@@ -85,7 +85,7 @@ func (f *fitter) standardErrors(scratch *arena.Arena, factor linalg.Cholesky, m 
 			size := writeContrast(contrast, shape, class, j)
 			deviation := math.NaN()
 			if missed := factor.Forward(contrast); missed <= 1e-6*size {
-				deviation = unit * math.Sqrt(kernel.Dot(contrast, contrast)*result.Dispersion/f.local.Weight())
+				deviation = unit * math.Sqrt(kernel.Dot(contrast, contrast)*result.Dispersion/f.data.Weight())
 			}
 			result.StdErrors[at], result.PValues[at] = deviation, f.pValue(estimate/deviation, result.ResidualDF)
 		}
@@ -123,16 +123,16 @@ func (f *fitter) pValue(statistic, freedom float64) float64 {
 
 func (f *fitter) nullLoss(scratch *arena.Arena) (float64, error) {
 	if f.Offset != nil && f.FitIntercept {
-		null := solver.New(f.pool, scratch, f.local, solver.Config{Tol: f.Tol})
+		null := solver.New(f.pool, scratch, f.data, solver.Config{Tol: f.Tol})
 		if err := null.Begin(nil, nil); err != nil {
 			return 0, err
 		}
 		return null.NullLoss()
 	}
-	point := arena.Make[float64](scratch, f.local.Shape().Size())
-	if err := f.local.Null(point); err != nil {
+	point := arena.Make[float64](scratch, f.data.Shape().Size())
+	if err := f.data.Null(point); err != nil {
 		return 0, err
 	}
-	totals, err := f.local.Evaluate(point, nil)
+	totals, err := f.data.Evaluate(point, nil)
 	return totals.Loss, err
 }

@@ -93,7 +93,7 @@ func Path(ctx context.Context, p Problem, opt Options, grid Grid) ([]Model, erro
 		if err == nil && (grid.Alphas != nil || opt.Start != nil) {
 			err = f.begin(0)
 		}
-		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), c.chosen.Classes(), c.source.Cols)
+		alphas, models := opt.result(grid.count()), opt.newModels(grid.count(), c.chosen.Classes(), c.cols)
 		grid.write(alphas, reach, opt.L1Ratio)
 		for k := 0; k < len(alphas) && err == nil; k++ {
 			err = f.solveFirst(alphas[k:], opt.L1Ratio, &models[k])

@@ -45,7 +45,7 @@ func Deviance(ctx context.Context, p Problem, opt Options, m Model) (float64, er
 func apply(ctx context.Context, p Problem, opt Options, m Model, use func(*loss.Local, []float64) (float64, error)) (float64, error) {
 	check := func() (family.Family, error) { return validateUse(p, opt, m) }
 	return runChecked(ctx, p, opt, check, func(c *call) (float64, error) {
-		data := loss.Open(c.pool, c.scratch, c.data(c.weigh))
+		data := loss.Open(c.pool, c.scratch, c.local(c.weigh))
 		if err := data.CheckValues(); err != nil {
 			return 0, err
 		}
@@ -71,7 +71,7 @@ func validateUse(p Problem, opt Options, m Model) (family.Family, error) {
 	}
 	chosen, err := opt.family(classes)
 	if err == nil && p.Y != nil {
-		err = cmp.Or(validateY(p.Y, rows, 1), validateDomain(p, rows, opt.Family, chosen), validateWeights(p.Weights, rows))
+		err = cmp.Or(validateY(p.Y, rows, 1), validateDomain(p, rows, opt.Family, chosen), validateWeights(p.Weights, rows), requireWeight(p.Weights))
 	}
 	return chosen, cmp.Or(err, validateOffset(p.Offset, rows, classes))
 }

@@ -6,29 +6,25 @@ import (
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/loss"
-	"ebbtide/internal/invalid"
 )
 
 // A scorer gives the mean deviance of a fold's rows held out.
 type scorer struct {
 	*fitter
-	held            *loss.Local
+	held            loss.Rows
 	point, gradient []float64
 	expansion       *loss.Expansion // if that is cheaper than reading the rows for each model
 	batch           *loss.Batch     // if that is
 	waiting         []*float64      // the scores of its points
 }
 
-func (f *fitter) newScorer(weigh weigher, models int) (*scorer, error) {
-	held := loss.Open(f.pool, f.scratch, f.data(weigh))
-	if held.Weight() == 0 {
-		return nil, invalid.Errorf("no row with a weight is held out")
+func (f *fitter) newScorer(rows subset, models int) (*scorer, error) {
+	held, err := f.measured(f.pool, f.scratch, rows, true, "no row with a weight is held out")
+	if err != nil {
+		return nil, err
 	}
 	shape := held.Shape()
 	s := &scorer{fitter: f, held: held, point: arena.Make[float64](f.scratch, shape.Size())}
-	if err := held.Measure(true); err != nil {
-		return nil, err
-	}
 	if !shape.Quadratic || shape.Sparse || shape.Rows < 10*shape.Cols || shape.Cols > 10*models {
 		s.batch = loss.NewBatch(f.scratch, held)
 		return s, nil
@@ -77,7 +73,7 @@ func (s *scorer) flush() error {
 func (s *scorer) score(m *Model) (float64, error) {
 	s.held.Shape().Place(m.Coef, m.Intercepts, s.point)
 	if s.estimatesTheta() {
-		s.held.Retarget(s.held.Y, family.NegativeBinomial(m.Theta))
+		s.held.Retarget(nil, family.NegativeBinomial(m.Theta))
 		logLikelihood, _, err := s.held.Likelihood(s.point, 1)
 		return -2 * logLikelihood, err
 	}

@@ -10,7 +10,7 @@ import (
 // can be divided from the rest, it is the last Newton step; but an outlier makes
 // steps look like that for a while, so a closer fit must agree.
 func (f *fitter) confirmSeparable(report *solver.Report, iterations *int) (bool, error) {
-	harm, help, err := f.local.Margins(f.solver.Point())
+	harm, help, err := f.data.Margins(f.solver.Point())
 	if err != nil || harm == 0 && help > 0 {
 		return err == nil, err
 	}
@@ -33,6 +33,6 @@ func (f *fitter) lastStepSeparates() (bool, error) {
 	defer scratch.Free()
 	step := arena.Make[float64](scratch, len(f.solver.Point()))
 	f.solver.LastStep(step)
-	harm, help, err := f.local.Margins(step)
+	harm, help, err := f.data.Margins(step)
 	return help > 0.05 && harm < 1e-3*help, err
 }

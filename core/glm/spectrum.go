@@ -12,7 +12,7 @@ import (
 
 // addSingularValues takes them from a Gram matrix, so those below about 1e-8 of the largest are noise.
 func (f *fitter) addSingularValues(models []Model) error {
-	shape := f.local.Shape()
+	shape := f.data.Shape()
 	if !shape.Quadratic || shape.Sparse {
 		return invalid.Errorf("singular values are given only for least squares on dense X")
 	}
@@ -28,7 +28,7 @@ func (f *fitter) addSingularValues(models []Model) error {
 	}
 	values, rank := f.result(min(shape.Rows, shape.Cols)), 0
 	for k := range values {
-		if values[k] = unit * math.Sqrt(max(0, squares[len(squares)-1-k])*f.local.Weight()); values[k] > 1e-6*values[0] {
+		if values[k] = unit * math.Sqrt(max(0, squares[len(squares)-1-k])*f.data.Weight()); values[k] > 1e-6*values[0] {
 			rank++
 		}
 	}
@@ -40,7 +40,7 @@ func (f *fitter) addSingularValues(models []Model) error {
 
 // plainGram is the smaller Gram matrix of X, centred but not standardized, over the square of unit.
 func (f *fitter) plainGram(scratch *arena.Arena) (gram linalg.Square, unit float64, err error) {
-	shape := f.local.Shape()
+	shape := f.data.Shape()
 	spreads := arena.Make[float64](scratch, shape.Cols)
 	for j := range spreads {
 		if shape.Scale[j] != 0 {
@@ -51,8 +51,8 @@ func (f *fitter) plainGram(scratch *arena.Arena) (gram linalg.Square, unit float
 	if unit > 0 {
 		kernel.Scale(spreads, 1/unit)
 	}
-	if shape.Cols > shape.Rows && loss.IsWide(f.local) {
-		gram, err = loss.NewWide(scratch, f.local).RowGram(scratch, spreads)
+	if shape.Cols > shape.Rows && loss.IsWide(f.data) {
+		gram, err = loss.NewWide(scratch, f.data).RowGram(scratch, spreads)
 		return gram, unit, err
 	}
 	standardized, err := f.sums.Hessian(scratch, nil, loss.Everything(scratch, shape))

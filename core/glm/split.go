@@ -8,9 +8,21 @@ import (
 // A Split lists the rows that one fold trains on, and those that it is scored on.
 type Split struct{ Train, Test []int64 }
 
+// A span is the rows from lo up to hi or, if those are left out, all the others.
+type span struct {
+	lo, hi  int
+	leftOut bool
+}
+
+// A subset is some of the rows. Only a span can be told to blocks that are elsewhere.
+type subset struct {
+	weigh weigher
+	span  span
+}
+
 // A fold weighs the rows for training, for scoring, and as what training leaves of the whole.
 type fold struct {
-	train, test weigher
+	train, test subset
 	rest        weigher // nil if training repeats a row
 }
 
@@ -41,15 +53,15 @@ func (v Validation) validateSplits(rows int) error {
 }
 
 func (c *call) fold(scratch *arena.Arena, v Validation, k int) fold {
-	rows := c.source.Rows
+	rows := c.rows
 	if v.Splits == nil { // as in scikit-learn's KFold, the first folds are the larger
 		start := func(k int) int { return k*(rows/v.Folds) + min(k, rows%v.Folds) }
-		test := c.weighRange(start(k), start(k+1))
-		return fold{train: c.weighOthers(test), test: test, rest: test}
+		train, test := span{start(k), start(k + 1), true}, span{start(k), start(k + 1), false}
+		return fold{train: subset{c.weighSpan(train), train}, test: subset{c.weighSpan(test), test}, rest: c.weighSpan(test)}
 	}
-	f := fold{train: c.weighListed(v.Splits[k].Train), test: c.weighListed(v.Splits[k].Test)}
+	f := fold{train: subset{weigh: c.weighListed(v.Splits[k].Train)}, test: subset{weigh: c.weighListed(v.Splits[k].Test)}}
 	if !repeats(scratch, v.Splits[k].Train, rows) {
-		f.rest = c.weighOthers(f.train)
+		f.rest = c.weighOthers(f.train.weigh)
 	}
 	return f
 }
@@ -61,11 +73,14 @@ func (c *call) weight(row int) float64 {
 	return c.Weights[row]
 }
 
-func (c *call) weighRange(lo, hi int) weigher {
+func (c *call) weighSpan(s span) weigher {
 	return func(first int, dst []float64) {
-		clear(dst)
-		if from, to := max(lo, first), min(hi, first+len(dst)); from < to {
-			c.weigh(from, dst[from-first:to-first])
+		from, to := min(max(s.lo-first, 0), len(dst)), min(max(s.hi-first, 0), len(dst))
+		if c.weigh(first, dst); s.leftOut {
+			clear(dst[from:to])
+		} else {
+			clear(dst[:from])
+			clear(dst[to:])
 		}
 	}
 }

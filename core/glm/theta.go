@@ -23,7 +23,7 @@ func (f *fitter) withTheta(fit func() error) (settled bool, err error) {
 			return true, err
 		}
 		f.theta = theta
-		f.local.Retarget(f.local.Y, family.NegativeBinomial(theta))
+		f.data.Retarget(nil, family.NegativeBinomial(theta))
 		if err := f.solver.Reread(); err != nil {
 			return false, err
 		}
@@ -39,7 +39,7 @@ func (f *fitter) withTheta(fit func() error) (settled bool, err error) {
 func (f *fitter) likeliestTheta(precision float64) (theta float64, err error) {
 	score := func(at float64) (value float64) {
 		if err == nil {
-			value, err = f.local.ThetaScore(f.solver.Point(), math.Exp(at))
+			value, err = f.data.ThetaScore(f.solver.Point(), math.Exp(at))
 		}
 		return value * math.Exp(at)
 	}

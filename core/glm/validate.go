@@ -23,21 +23,28 @@ func validate(p Problem, opt Options, targets int) (family.Family, error) {
 		return nil, err
 	}
 	rows, cols := p.X.Dims()
-	if err := cmp.Or(validateY(p.Y, rows, targets), validateWeights(p.Weights, rows), opt.validateColumns(cols)); err != nil {
-		return nil, err
-	}
+	x, elsewhere := p.X.(scattered) // each of whose blocks checks its own rows
 	classes := 1
-	if opt.Family == Multinomial {
+	if elsewhere {
+		classes = x.exchange.Classes
+	} else if err := cmp.Or(validateY(p.Y, rows, targets), validateWeights(p.Weights, rows), requireWeight(p.Weights)); err != nil {
+		return nil, err
+	} else if opt.Family == Multinomial {
 		classes = int(max(2, min(mostClasses, float64(rows), slices.Max(p.Y)+1)))
 	}
 	chosen, err := opt.family(classes)
-	if err != nil {
+	if err = cmp.Or(opt.validateColumns(cols), err); err != nil {
 		return nil, err
 	}
 	return chosen, cmp.Or(
-		validateDomain(p, rows, opt.Family, chosen), validateOffset(p.Offset, rows, classes),
+		validateRows(p, rows, opt.Family, chosen),
 		validateStart("coefficients", opt.Start, targets*classes*cols), validateStart("intercepts", opt.StartIntercepts, targets*classes),
 	)
+}
+
+// validateRows checks what depends on the family.
+func validateRows(p Problem, rows int, name Family, f family.Family) error {
+	return cmp.Or(validateDomain(p, rows, name, f), validateOffset(p.Offset, rows, f.Classes()))
 }
 
 func validateMatrix(x matrix.Matrix) error {
@@ -154,8 +161,15 @@ func validateWeights(weights []float64, rows int) error {
 		return invalid.Errorf("X has %d rows but sample_weight has %d values", rows, len(weights))
 	case i >= 0:
 		return invalid.Errorf("sample_weight[%d] is %v; weights must be finite and not negative", i, weights[i])
-	case slices.Max(weights) == 0:
-		return invalid.Errorf("every sample_weight is zero; at least one weight must be above zero")
+	}
+	return nil
+}
+
+const noWeight = "every sample_weight is zero; at least one weight must be above zero"
+
+func requireWeight(weights []float64) error {
+	if weights != nil && !slices.ContainsFunc(weights, func(weight float64) bool { return weight != 0 }) {
+		return invalid.Errorf(noWeight)
 	}
 	return nil
 }

@@ -11,6 +11,13 @@ func NegativeBinomial(theta float64) Family {
 	return scalar{negativeBinomial{tweedie{1, Log}, theta}}
 }
 
+// Theta is that of a negative binomial, and zero for any other family.
+func Theta(f Family) float64 {
+	s, _ := f.(scalar)
+	n, _ := s.Distribution.(negativeBinomial)
+	return n.theta
+}
+
 type negativeBinomial struct {
 	tweedie // Poisson's values, link and dispersion
 	theta   float64

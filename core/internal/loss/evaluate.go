@@ -16,7 +16,7 @@ func (l *Local) load(point []float64) {
 		kernel.ColScale(values[:s.Cols], s.Scale, l.coef[class*s.Cols:], 0, 1)
 		l.intercepts[class] = values[s.Cols]
 	}
-	l.fresh, l.early.gradient = false, nil
+	l.forget()
 }
 
 func (l *Local) describes(point []float64) bool { return l.fresh && slices.Equal(l.current, point) }
@@ -61,8 +61,7 @@ func (l *Local) respond(multiply func(design.Pass) error, totals *Totals, gradie
 
 // Evaluate implements Sums.
 func (l *Local) Evaluate(point, gradient []float64) (Totals, error) {
-	if l.early.gradient != nil && l.describes(point) {
-		copy(gradient, l.early.gradient)
+	if l.early.recall(point, gradient) {
 		return l.early.totals, nil
 	}
 	return l.evaluate(l.products().Multiply, point, gradient)

@@ -15,7 +15,8 @@ func (l *Local) products() design.Products {
 // LeaveGPU has the CPU make every product, until back is called.
 func (l *Local) LeaveGPU() (back func()) {
 	gpu := l.gpu
-	l.gpu, l.fresh = nil, false
+	l.gpu = nil
+	l.forget()
 	return func() { l.gpu = gpu }
 }
 

@@ -92,18 +92,11 @@ func (h *hessian) choose() {
 		}
 		return h.weights[i] * total
 	}
-	var spacing float64
-	if h.Sample > 0 && h.curvature != nil {
-		for i := range h.rows {
-			spacing += importance(i)
-		}
-		spacing /= float64(h.Sample) * float64(h.rows) / float64(h.shape.Rows)
-	}
 	h.chosen = h.chosen[:0]
 	for i, mass := range h.weights {
-		if spacing > 0 {
+		if spacing := h.Spacing; spacing > 0 {
 			const golden = 0x9e3779b97f4a7c15
-			draw := float64(int64(uint64(h.first+i)*golden>>11)) / (1 << 53)
+			draw := float64(int64(uint64(h.FirstRow+h.first+i)*golden>>11)) / (1 << 53)
 			if share := importance(i); share <= draw*spacing {
 				mass = 0
 			} else if share < spacing {

@@ -18,9 +18,11 @@ type Data struct {
 	Y, Offset []float64
 	// Weigh writes the weights of some rows, from first on. They need not sum to one.
 	Weigh func(first int, dst []float64)
+	// FirstRow is where these rows start in a larger whole, so that a sample does not depend on how that is cut.
+	FirstRow int
 }
 
-// Local is Sums over data that this process can read, a block of rows at a time.
+// Local is Rows that this process can read, a block of rows at a time.
 type Local struct {
 	Data
 	shape   Shape
@@ -43,11 +45,8 @@ type Local struct {
 	// current is the point that those describe, if fresh.
 	current []float64
 	fresh   bool
-	// early is the evaluation of that point, if it was made along with the measuring.
-	early struct {
-		gradient []float64
-		totals   Totals
-	}
+	// early is the null point's, if it was made along with the measuring.
+	early evaluation
 }
 
 // Open reads none of X. Until Measure is called, columns are taken as they are.
@@ -55,10 +54,8 @@ func Open(pool parallel.Pool, scratch *arena.Arena, d Data) *Local {
 	classes, cols := d.Family.Classes(), d.X.Cols
 	vector := func(n int) []float64 { return arena.Make[float64](scratch, n) }
 	l := &Local{Data: d, pool: pool, scratch: scratch, gpu: d.X.OpenGPU(pool), first: -1}
-	l.shape = Shape{
-		Rows: d.X.Rows, Cols: cols, Classes: classes, Bytes: d.X.Bytes, Sparse: d.X.Sparse(), Quadratic: family.IsQuadratic(d.Family),
-		Standard: design.Standard{Centre: vector(cols), Scale: vector(cols + 1)}, Lean: vector(cols),
-	}
+	l.shape = newShape(scratch, d.X.Rows, cols, d.Family)
+	l.shape.Bytes, l.shape.Sparse = d.X.Bytes, d.X.Sparse()
 	l.takeAsGiven()
 	l.coef, l.gradient, l.intercepts, l.current = vector(classes*cols), vector(classes*cols), vector(classes), vector(l.shape.Size())
 	l.block, l.blockRows = d.X.Open(pool, scratch, classes)
@@ -76,16 +73,26 @@ func Open(pool parallel.Pool, scratch *arena.Arena, d Data) *Local {
 // Shape implements Sums.
 func (l *Local) Shape() *Shape { return &l.shape }
 
-// Weight is the sum of the weights as they were given.
+// Weight implements Rows.
 func (l *Local) Weight() float64 { return l.top * l.total }
 
 // Share is the sum of the weights over another's, neither of which need fit a float64.
 func (l *Local) Share(of *Local) float64 { return l.top / of.top * (l.total / of.total) }
 
-// Retarget replaces y and its family, which has as many classes as the last.
+// Retarget implements Rows.
 func (l *Local) Retarget(y []float64, f family.Family) {
-	l.Y, l.Family, l.fresh = y, f, l.fresh && &y[0] == &l.Y[0] && f == l.Family
+	if y != nil && &y[0] != &l.Y[0] {
+		l.Y = y
+		l.forget()
+	}
+	if f != l.Family {
+		l.Family = f
+		l.forget()
+	}
 }
+
+// forget drops what was known of the last point.
+func (l *Local) forget() { l.fresh, l.early.gradient = false, nil }
 
 // Adopt standardizes the columns as another does.
 func (l *Local) Adopt(s *Shape) { l.shape.Standard, l.shape.Lean = s.Standard, s.Lean }
@@ -171,7 +178,7 @@ func (l *Local) NewStore(owner *arena.Arena) *design.Store {
 // Curvatures implements Resident.
 func (l *Local) Curvatures(point []float64) (curvature, cross []float64, err error) {
 	if !l.describes(point) {
-		_, err = l.Evaluate(point, nil)
+		_, err = l.evaluate(l.products().Multiply, point, nil)
 	}
 	return l.curvature, l.cross, err
 }

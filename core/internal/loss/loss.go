@@ -11,6 +11,7 @@ import (
 
 	"ebbtide/core/arena"
 	"ebbtide/core/internal/design"
+	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
 )
@@ -28,6 +29,21 @@ type Sums interface {
 	Hessian(owner *arena.Arena, point []float64, r Request) (linalg.Square, error)
 }
 
+// Rows is all that a fit needs of the data, be it Local or Remote.
+type Rows interface {
+	Sums
+	// Weight is the sum of the weights as they were given.
+	Weight() float64
+	// Retarget replaces the family, by one with as many classes, and y unless that is nil.
+	Retarget(y []float64, f family.Family)
+	// Likelihood returns the means of the rows' log-likelihoods and of their Pearson terms.
+	Likelihood(point []float64, dispersion float64) (logLikelihood, pearson float64, err error)
+	// ThetaScore returns the slope in theta of the mean negative binomial log-likelihood.
+	ThetaScore(point []float64, theta float64) (float64, error)
+	// Margins returns the most that a move in direction harms any row, and the most that it helps any.
+	Margins(direction []float64) (harm, help float64, err error)
+}
+
 // Shape describes the data.
 type Shape struct {
 	Rows, Cols, Classes int
@@ -39,6 +55,14 @@ type Shape struct {
 	design.Standard
 	// Lean is the mean of each standardized column: zero, unless X is sparse.
 	Lean []float64
+}
+
+func newShape(scratch *arena.Arena, rows, cols int, f family.Family) Shape {
+	vector := func(n int) []float64 { return arena.Make[float64](scratch, n) }
+	return Shape{
+		Rows: rows, Cols: cols, Classes: f.Classes(), Quadratic: family.IsQuadratic(f),
+		Standard: design.Standard{Centre: vector(cols), Scale: vector(cols + 1)}, Lean: vector(cols),
+	}
 }
 
 // Width is the length of one class in a point.
@@ -70,11 +94,26 @@ type Totals struct {
 	Curvature float64
 }
 
+// An evaluation is kept to spare a pass over the data. It is void while its gradient is nil.
+type evaluation struct {
+	point, gradient []float64
+	totals          Totals
+}
+
+// recall writes the gradient, if the point is this one.
+func (e *evaluation) recall(point, gradient []float64) bool {
+	known := e.gradient != nil && slices.Equal(point, e.point)
+	if known {
+		copy(gradient, e.gradient)
+	}
+	return known
+}
+
 // A Request picks the rows and columns of a Hessian: for each class, the intercept and then the columns listed.
 type Request struct {
 	Columns [][]int
-	// Sample, unless it is zero, allows an estimate from about that many rows.
-	Sample int
+	// Spacing, unless it is zero, allows an estimate from a sample: one row for each so much of the Totals' Curvature.
+	Spacing float64
 	// Expected asks for the Fisher information.
 	Expected bool
 }

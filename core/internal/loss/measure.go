@@ -14,13 +14,15 @@ import (
 // Measure reads X once, to standardize its columns and to refuse values that are not finite.
 func (l *Local) Measure(intercept bool) error {
 	defer l.LeaveGPU()()
-	return l.measure(intercept, func(sums, squares []float64) error {
-		return l.eachBlock(func() error {
-			if err := l.block.Moments(l.weights, l.shape.Centre, sums, squares); err != nil {
-				return err
-			}
-			return l.blame(squares)
-		})
+	return l.measure(intercept, l.moments)
+}
+
+func (l *Local) moments(sums, squares []float64) error {
+	return l.eachBlock(func() error {
+		if err := l.block.Moments(l.weights, l.shape.Centre, sums, squares); err != nil {
+			return err
+		}
+		return l.blame(squares)
 	})
 }
 
@@ -45,7 +47,7 @@ func (l *Local) MeasureForFit(intercept bool) error {
 	// The pass saw the columns less the anchor, and could not yet scale them.
 	kernel.Axpy(shifts, l.gradient, -gradient[s.Cols])
 	kernel.ColScale(l.gradient, s.Scale, gradient, 0, 1)
-	l.early.gradient, l.early.totals = gradient, totals
+	l.early = evaluation{null, gradient, totals}
 	return err
 }
 
@@ -61,8 +63,15 @@ func (l *Local) measure(intercept bool, moments func(sums, squares []float64) er
 	if err := moments(sums, squares); err != nil {
 		return err
 	}
-	for j, variance := range squares {
-		shift := sums[j]
+	s.standardize()
+	return nil
+}
+
+// standardize takes the columns' Moments about Centre, from Lean and Scale.
+func (s *Shape) standardize() {
+	intercept := s.HasIntercept()
+	for j, variance := range s.Scale[:s.Cols] {
+		shift := s.Lean[j]
 		if intercept {
 			variance -= shift * shift
 		}
@@ -73,7 +82,6 @@ func (l *Local) measure(intercept bool, moments func(sums, squares []float64) er
 			s.Centre[j] += shift
 		}
 	}
-	return nil
 }
 
 // anchor centres on a real row. Sums about one lose nothing to a large offset, and are exactly zero for a constant column.
@@ -119,6 +127,10 @@ func (l *Local) blame(squares []float64) error {
 			return badValue(l.first+i, j, value)
 		}
 	}
+	return tooLarge(j)
+}
+
+func tooLarge(j int) error {
 	return invalid.Errorf("column %d of X has values too large to square; rescale it before fitting", j)
 }
 

@@ -8,72 +8,109 @@ import (
 	"ebbtide/core/internal/kernel"
 )
 
+// means are the weighted means over the rows from which the null point follows.
+type means struct {
+	// anchor is a real row's y, so that a constant y has exactly that mean.
+	anchor *float64
+	// By class. With one, y is less the anchor; with more, it is their shares.
+	y, offsets []float64
+	// Under the log link with an offset, the intercept is the first of these less the second. Otherwise they are NaN.
+	logs []float64
+}
+
+func meansLength(classes int) int { return 3 + 2*classes }
+
+func takeMeans(c *cursor, classes int) means {
+	return means{&c.take(1)[0], c.take(classes), c.take(classes), c.take(2)}
+}
+
 // Null implements Sums. With an offset, its intercepts may be only a start.
 func (l *Local) Null(point []float64) error {
 	scratch := l.scratch.Child()
 	defer scratch.Free()
-	classes := l.shape.Classes
-	means, offsets := arena.Make[float64](scratch, classes), arena.Make[float64](scratch, classes)
-	anchor := l.Y[l.heaviest] // so that a constant y has exactly that mean
-	for first := 0; first < l.shape.Rows; first += l.blockRows {
-		l.seekWeights(first)
-		l.addMeans(anchor, means, offsets)
-	}
-	if classes == 1 {
-		means[0] += anchor
+	values := cursor(arena.Make[float64](scratch, meansLength(l.shape.Classes)))
+	m := takeMeans(&values, l.shape.Classes)
+	l.gather(m)
+	return m.null(&l.shape, l.Family, point)
+}
+
+func (m means) null(s *Shape, f family.Family, point []float64) error {
+	y, intercepts := m.y, point[:s.Classes] // until they move to their places
+	if s.Classes == 1 {
+		y = []float64{m.y[0] + *m.anchor}
 	}
 	clear(point)
-	err := l.Family.Start(means, l.intercepts)
-	if !l.shape.HasIntercept() {
-		if family.HasClasses(l.Family) {
+	err := f.Start(y, intercepts)
+	if !s.HasIntercept() {
+		if clear(intercepts); family.HasClasses(f) {
 			return err
 		}
 		return nil
 	}
-	for class, intercept := range l.intercepts {
-		point[class*l.shape.Width()+l.shape.Cols] = intercept - offsets[class]
+	for class := s.Classes - 1; class >= 0; class-- {
+		point[class*s.Width()+s.Cols], intercepts[class] = intercepts[class]-m.offsets[class], 0
 	}
-	if power, logLink := family.LogLinkPower(l.Family); logLink && l.Offset != nil {
-		if exact := l.logMean(l.Y, 1-power) - l.logMean(nil, 2-power); !NotFinite(exact) {
-			point[l.shape.Cols] = exact
-		}
+	if exact := m.logs[0] - m.logs[1]; !NotFinite(exact) {
+		point[s.Cols] = exact
 	}
 	return err
 }
 
-func (l *Local) addMeans(anchor float64, means, offsets []float64) {
+func (l *Local) gather(m means) {
+	*m.anchor, m.logs[0], m.logs[1] = l.Y[l.heaviest], math.NaN(), math.NaN()
+	for first := 0; first < l.shape.Rows; first += l.blockRows {
+		l.seekWeights(first)
+		l.addMeans(m)
+	}
+	if power, logLink := family.LogLinkPower(l.Family); logLink && l.Offset != nil {
+		m.logs[0], m.logs[1] = l.logMean(l.Y, 1-power), l.logMean(nil, 2-power)
+	}
+}
+
+func (l *Local) addMeans(m means) {
 	y := l.Y[l.first:][:l.rows]
-	if len(means) == 1 {
-		means[0] += kernel.ColDot(y, l.weights, anchor)
+	if len(m.y) == 1 {
+		m.y[0] += kernel.ColDot(y, l.weights, *m.anchor)
 	} else {
 		for i, class := range y {
-			means[int(class)] += l.weights[i]
+			m.y[int(class)] += l.weights[i]
 		}
 	}
 	for i := 0; l.Offset != nil && i < l.rows; i++ {
-		for class := range offsets {
-			offsets[class] += l.weights[i] * l.Offset[(l.first+i)*len(offsets)+class]
+		for class := range m.offsets {
+			m.offsets[class] += l.weights[i] * l.Offset[(l.first+i)*len(m.offsets)+class]
 		}
 	}
 }
 
 // logMean is the logarithm of the mean of factors * exp(power * offset), where nil factors are ones.
 func (l *Local) logMean(factors []float64, power float64) float64 {
-	top, total := math.Inf(-1), 0.0
+	sum := noExponentials()
 	for first := 0; first < l.shape.Rows; first += l.blockRows {
 		l.seekWeights(first)
 		for i, weight := range l.weights {
 			if factors != nil {
 				weight *= factors[first+i]
 			}
-			switch exponent := power * l.Offset[first+i]; {
-			case weight == 0:
-			case exponent > top:
-				top, total = exponent, total*math.Exp(top-exponent)+weight
-			default:
-				total += weight * math.Exp(exponent-top)
-			}
+			sum.add(weight, power*l.Offset[first+i])
 		}
 	}
-	return top + math.Log(total)
+	return sum.log()
 }
+
+// exponentials is a sum of weight * exp(exponent), in units of exp(top).
+type exponentials struct{ top, total float64 }
+
+func noExponentials() exponentials { return exponentials{top: math.Inf(-1)} }
+
+func (e *exponentials) add(weight, exponent float64) {
+	switch {
+	case weight == 0 || exponent < -math.MaxFloat64:
+	case exponent > e.top:
+		e.top, e.total = exponent, e.total*math.Exp(e.top-exponent)+weight
+	default:
+		e.total += weight * math.Exp(exponent-e.top)
+	}
+}
+
+func (e *exponentials) log() float64 { return e.top + math.Log(e.total) }

@@ -53,12 +53,12 @@ func (s *Shared) measureAtOnce(intercept bool, columns []int) (done bool, err er
 	}
 
 	last := products.Row(products.N - 1)
-	s.gram, s.y, s.null = products.Corner(shape.Size()), s.Y, null
-	s.gradient, s.totals = arena.Make[float64](owner, shape.Size()), Totals{last[shape.Size()] / 2, last[shape.Size()], 1}
+	gradient := arena.Make[float64](owner, shape.Size())
+	s.gram, s.early = products.Corner(shape.Size()), evaluation{null, gradient, Totals{last[shape.Size()] / 2, last[shape.Size()], 1}}
 	for j := range shape.Cols {
-		shape.Centre[j], shape.Scale[j], s.gradient[j] = shape.Centre[j]+means[j+1], scales[j+1], last[j+1]
+		shape.Centre[j], shape.Scale[j], gradient[j] = shape.Centre[j]+means[j+1], scales[j+1], last[j+1]
 	}
-	shape.Scale[shape.Cols], s.gradient[shape.Cols] = scales[0], last[0]
+	shape.Scale[shape.Cols], gradient[shape.Cols] = scales[0], last[0]
 	return true, nil
 }
 

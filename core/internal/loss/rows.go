@@ -56,7 +56,7 @@ func (l *Local) Predict(point, dst []float64) error {
 	})
 }
 
-// Likelihood returns the means of the rows' log-likelihoods and of their Pearson terms.
+// Likelihood implements Rows.
 func (l *Local) Likelihood(point []float64, dispersion float64) (logLikelihood, pearson float64, err error) {
 	var t tallies
 	err = l.eachRow(point, true, func(part, row int, weight float64, eta []float64) {
@@ -67,7 +67,7 @@ func (l *Local) Likelihood(point []float64, dispersion float64) (logLikelihood, 
 	return logLikelihood, pearson, err
 }
 
-// ThetaScore returns the slope in theta of the mean negative binomial log-likelihood.
+// ThetaScore implements Rows.
 func (l *Local) ThetaScore(point []float64, theta float64) (float64, error) {
 	var t tallies
 	err := l.eachRow(point, true, func(part, row int, weight float64, eta []float64) {
@@ -77,8 +77,7 @@ func (l *Local) ThetaScore(point []float64, theta float64) (float64, error) {
 	return score, err
 }
 
-// Margins returns the most that a move in direction harms any row, and the
-// most that it helps any.
+// Margins implements Rows.
 func (l *Local) Margins(direction []float64) (harm, help float64, err error) {
 	var t tallies
 	err = l.eachRow(direction, false, func(part, row int, _ float64, eta []float64) {

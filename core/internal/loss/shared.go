@@ -12,9 +12,6 @@ import (
 type Shared struct {
 	*Local
 	gram linalg.Square
-	// The pass that made the matrix may also have evaluated the null point of this y.
-	y, null, gradient []float64
-	totals            Totals
 }
 
 // NewShared takes dense data that has not been measured, and keeps the matrix in its scratch.
@@ -30,15 +27,6 @@ func NewShared(l *Local, intercept bool) (*Shared, error) {
 		s.gram, err = l.Hessian(l.scratch, nil, everything)
 	}
 	return s, err
-}
-
-// Evaluate implements Sums.
-func (s *Shared) Evaluate(point, gradient []float64) (Totals, error) {
-	if s.y == nil || &s.y[0] != &s.Y[0] || !slices.Equal(point, s.null) {
-		return s.Local.Evaluate(point, gradient)
-	}
-	copy(gradient, s.gradient)
-	return s.totals, nil
 }
 
 // Hessian implements Sums.

@@ -53,7 +53,7 @@ func (w *Wide) Residuals(dst []float64) {
 // Transposed writes the product of the matrix's transpose with v.
 func (w *Wide) Transposed(v, dst []float64) error {
 	l := w.local
-	l.fresh = false
+	l.forget()
 	clear(l.coef)
 	clear(dst)
 	err := l.products().Multiply(l.pass(dst, func(_, lo, hi int) { kernel.ColScale(v[lo:hi], w.root[lo:], l.values[lo:], 0, 1) }))

@@ -180,10 +180,12 @@ func (m *models) exactGram(count int) (curvature, int, error) {
 	}
 	m.columns.release()
 	request := m.set.Request
-	request.Sample, m.drift = m.sample(count), 0
+	if m.drift = 0; m.sample(count) > 0 {
+		request.Spacing = m.totals.Curvature / float64(m.sample(count))
+	}
 	err := m.gram.compute(m.data, m.point, request)
-	if err == nil && request.Sample > 0 && m.sampleMissesAColumn() {
-		m.allRows, request.Sample = true, 0
+	if err == nil && request.Spacing > 0 && m.sampleMissesAColumn() {
+		m.allRows, request.Spacing = true, 0
 		err = m.gram.compute(m.data, m.point, request)
 	}
 	return &m.gram, mostRoundSweeps, err

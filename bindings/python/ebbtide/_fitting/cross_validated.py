@@ -37,12 +37,12 @@ class _CrossValidated(LeastSquares):
         options = self._options(max_iter=self.max_iter)
         arguments.word("selection", self.selection, ("cyclic", "random"))
         grid = grids.candidates(self.alphas, self.eps, getattr(self, "l1_ratio", 1.0), self.rule)
-        data, y = self._data(X, y, sample_weight, options)
-        if y.size != len(y):
-            raise ValueError(f"y has {y.shape[1]} targets; multi-task fits are not supported, so fit one at a time")
-        y = targets.single(y)
-        data = replace(data, y=y)
-        grids.add_folds(grid, self.cv, X, y, groups)
+        data = self._data(X, y, sample_weight, options)
+        if data.targets() > 1:
+            raise ValueError(f"y has {data.targets()} targets; multi-task fits are not supported, so fit one at a time")
+        if data.y is not None:
+            data = replace(data, y=targets.single(data.y))
+        grids.add_folds(grid, self.cv, X, data.y, groups)
 
         model, alphas, errors = native.cross_validate(data, options, grid)
         best = model.results[0]

@@ -1,13 +1,16 @@
 """A GLM's family and link, and its y as the library wants it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import _abi
-from . import arguments, targets
+from . import arguments, inputs, targets
 from .arguments import Array
+from .native import Data
 
 # The library's number for each, and its default link.
 _FAMILIES = {
@@ -62,10 +65,13 @@ class Family:
             options.power = self.power
         options.theta = self.theta or 0
 
-    def learn_target(self, y: Any) -> tuple[Array, Array | None]:
-        """y in numbers, and the classes if the family has any."""
+    def learn_target(self, data: Data) -> tuple[Callable[[Any], Array], Array | None]:
+        """What turns y into numbers, and the classes if the family has any."""
         if self.name not in WITH_CLASSES:
-            return targets.single(targets.real(y)), None
+            return partial(self.target, classes=None), None
+        return inputs.labelled(data, self._learn_classes, self.target, proportions=self.name == "binomial")
+
+    def _learn_classes(self, y: Any) -> tuple[Array, Array]:
         y = targets.single(y)
         if self.name == "binomial" and y.dtype.kind in "biuf":
             pair = targets.two_labels(y)

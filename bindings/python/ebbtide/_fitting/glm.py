@@ -128,10 +128,10 @@ class GLMCV(BaseGLM):
         """Scores every penalty on every fold, and fits all rows at the best. `groups` goes to the splitter."""
         grid = grids.candidates(self.alphas, self.eps, self.l1_ratio, self.rule)
         task = self._task(X, y, sample_weight, offset, penalized=True)
-        codes = np.asarray(task.data.y)
         # What is not in classes, such as proportions, is split plainly; and the library names what is wrong in y.
-        stratify = task.classes is not None and bool(np.isin(codes, np.arange(len(task.classes))).all())
-        grids.add_folds(grid, self.cv, X, codes, groups, stratify=stratify)
+        codes = np.arange(0 if task.classes is None else len(task.classes))
+        stratify = codes.size > 0 and all(task.data.each(lambda block: np.isin(np.asarray(block.y), codes).all()))
+        grids.add_folds(grid, self.cv, X, task.data.y, groups, stratify=stratify)
 
         model, alphas, deviances = native.cross_validate(task.data, task.options, grid)
         each = slice(None) if np.ndim(self.l1_ratio) else 0

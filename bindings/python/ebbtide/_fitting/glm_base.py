@@ -1,21 +1,21 @@
 """What `GLM`, `GLMCV` and `glm_path` share: their arguments, and what a fitted GLM can do."""
 
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csc_matrix
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _abi
-from . import arguments, categories, convergence, native, targets
+from . import arguments, categories, convergence, inputs, native, scores, targets
 from .arguments import Array
 from .base import Estimator
 from .families import WITH_CLASSES, Family
-from .matrix import as_matrix
+from .lazy import by_blocks, is_lazy
+from .matrix import Matrix
 from .summary import Summary, summarize
 
 
@@ -72,12 +72,14 @@ class BaseGLM(Estimator):
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         return np.array(categories.names(list(columns), self._encoding), dtype=object)
 
+    @by_blocks
     def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Array:
         """The mean of y: for the binomial, the second class's probability. The multinomial gives a class."""
         means = self._means(X, offset)
         return means if means.ndim == 1 else self.classes_[means.argmax(axis=1)]
 
     @available_if(lambda self: self._family_name() in WITH_CLASSES)  # type: ignore[untyped-decorator]
+    @by_blocks
     def predict_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Array:
         """The probability of each of `classes_`."""
         means = self._means(X, offset)
@@ -90,12 +92,16 @@ class BaseGLM(Estimator):
 
         It is R^2 for the Gaussian family. As there, a y with nothing to explain scores 1 if met exactly, or else 0.
         """
-        family, data, options = self._new_rows(X, offset)
-        y = family.target(y, getattr(self, "classes_", None))
-        data = replace(data, y=y, weights=targets.per_row("sample_weight", sample_weight, data.X.shape[0]))
-        deviance = native.deviance(data, options, self.coef_, self.intercept_)
-        null = _null_deviance(family, data, y, options)
-        return 1 - deviance / null if null > 0 else float(deviance == 0)
+        family, options = self._as_fitted()
+        targets.require(y, type(self).__name__)
+        if is_lazy(X) and not self._encoding:
+            data = inputs.as_given(X, y, sample_weight, offset, options)
+            self._checked(X, lambda: data.X)
+        else:
+            data = native.Data(self._new_rows(X, options), *cast(Any, (y, sample_weight, offset)))
+        classes = getattr(self, "classes_", None)
+        data = inputs.converted(data, lambda y: family.target(y, classes), np.size(self.intercept_))
+        return scores.explained(data, options, self.coef_, self.intercept_)
 
     def summary(self) -> Summary:
         """The fit as a table of text, with standard errors and p-values if it has them."""
@@ -123,16 +129,18 @@ class BaseGLM(Estimator):
         family.configure(options)
         options.standardize = arguments.boolean("standardize", self.standardize)
         targets.require(y, type(self).__name__)
-        # Categories are otherwise expanded to a sparse matrix, which a GPU does not take.
-        by_rows = options.memory_limit > 0 or options.device == _abi.DEVICE_CUDA
-        matrix, encoding = categories.learn(X, full_rank=not penalized, intercept=self.fit_intercept, limited=by_rows)
-        options.borrow("penalty_factor", categories.per_column("penalty_factor", self.penalty_factor, matrix))
-        options.borrow("lower", categories.per_column("lower_bounds", self.lower_bounds, matrix))
-        options.borrow("upper", categories.per_column("upper_bounds", self.upper_bounds, matrix))
-        y, classes = family.learn_target(y)
-        weights = targets.per_row("sample_weight", sample_weight, matrix.shape[0])
-        offset = targets.per_row("offset", offset, matrix.shape[0], family.predictors(classes))
-        return Task(family, native.Data(matrix, y, weights, offset), options, classes, encoding)
+        if is_lazy(X):
+            data, encoding = inputs.as_given(X, y, sample_weight, offset, options), categories.Encoding()
+        else:
+            # Categories are otherwise expanded to a sparse matrix, which a GPU does not take.
+            by_rows = options.memory_limit > 0 or options.device == _abi.DEVICE_CUDA
+            matrix, encoding = categories.learn(X, full_rank=not penalized, intercept=self.fit_intercept, limited=by_rows)
+            data = native.Data(matrix, y, sample_weight, offset)
+        options.borrow("penalty_factor", categories.per_column("penalty_factor", self.penalty_factor, data.X))
+        options.borrow("lower", categories.per_column("lower_bounds", self.lower_bounds, data.X))
+        options.borrow("upper", categories.per_column("upper_bounds", self.upper_bounds, data.X))
+        target, classes = family.learn_target(data)
+        return Task(family, inputs.converted(data, target, family.predictors(classes)), options, classes, encoding)
 
     def _finish(self, X: Any, task: Task, model: native.Model, **more: Any) -> None:
         convergence.check(type(self).__name__, model.results, task.options)
@@ -169,31 +177,17 @@ class BaseGLM(Estimator):
     def _family_name(self) -> str:
         return str(self._family["name"] if hasattr(self, "_family") else self.family).lower()
 
-    def _new_rows(self, X: Any, offset: Any) -> tuple[Family, native.Data, _abi.FitOptions]:
+    def _as_fitted(self) -> tuple[Family, _abi.FitOptions]:
         check_is_fitted(self)
         family, options = Family(**self._family), self._options()
         family.configure(options)
-        matrix = self._checked(X, lambda: categories.apply(X, self._encoding, limited=options.memory_limit > 0))
-        offset = targets.per_row("offset", offset, matrix.shape[0], np.size(self.intercept_))
-        return family, native.Data(matrix, offset=offset), options
+        return family, options
+
+    def _new_rows(self, X: Any, options: _abi.FitOptions) -> Matrix:
+        return self._checked(X, lambda: categories.apply(X, self._encoding, limited=options.memory_limit > 0))
 
     def _means(self, X: Any, offset: Any) -> Array:
-        _, data, options = self._new_rows(X, offset)
-        return native.predict(data, options, self.coef_, self.intercept_)
-
-
-def _null_deviance(family: Family, data: native.Data, y: Array, options: _abi.FitOptions) -> float:
-    counted = y if data.weights is None else y[data.weights > 0]
-    if counted.min() == counted.max():
-        # An infinite intercept meets a y at the edge of its range, whatever the offset.
-        edge = family.name == "multinomial" or (family.name == "binomial" and counted[0] == 1)
-        if data.offset is None or edge or (family.name != "gaussian" and counted[0] == 0):
-            return 0.0
-    if family.name == "multinomial":  # a class with no rows has probability 0 in the null model
-        present = np.unique(counted)
-        offset = None if data.offset is None else arguments.doubles(data.offset[:, present])
-        data = replace(data, y=np.searchsorted(present, y).clip(max=len(present) - 1), offset=offset)
-    options.fit_intercept, options.tol = True, 1e-10
-    options.device, options.context = _abi.DEVICE_CPU, None
-    nothing = as_matrix(csc_matrix((len(y), 1)), limited=False)
-    return float(native.fit(replace(data, X=nothing), options).results["deviance"][0])
+        _, options = self._as_fitted()
+        matrix = self._new_rows(X, options)
+        offset = targets.per_row("offset", offset, matrix.shape[0], np.size(self.intercept_))
+        return native.predict(native.Data(matrix, offset=offset), options, self.coef_, self.intercept_)

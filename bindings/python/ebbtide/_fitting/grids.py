@@ -34,8 +34,12 @@ def candidates(alphas: Any, eps: Any, l1_ratio: Any, rule: Any) -> _abi.Grid:
     return grid
 
 
-def add_folds(grid: _abi.Grid, cv: Any, X: Any, y: Array, groups: Any, *, stratify: bool = False) -> None:
+def add_folds(grid: _abi.Grid, cv: Any, X: Any, y: Array | None, groups: Any, *, stratify: bool = False) -> None:
+    """y is None if the rows are those of a dask array."""
     cv = 5 if cv is None else cv
+    if y is None:
+        grid.folds = _runs(cv, groups, stratify)
+        return
     if isinstance(cv, numbers.Integral) and 2 <= int(cv) <= len(y) and groups is None and not stratify:
         grid.folds = int(cv)  # the same as KFold, with no lists of rows
         return
@@ -50,6 +54,18 @@ def add_folds(grid: _abi.Grid, cv: Any, X: Any, y: Array, groups: Any, *, strati
         raise ValueError("cv gave no splits; a generator can be used only once, so pass a list")
     grid.splits, grid.splits_len = (_abi.Split * len(splits))(*splits), len(splits)
     vars(grid)["_splits"] = splits  # the copies above do not hold the rows
+
+
+def _runs(cv: Any, groups: Any, stratify: bool) -> int:
+    """The number of folds, if they are runs of rows: any other folds need lists that are as long as the data."""
+    from sklearn.model_selection import KFold
+
+    if groups is None and type(cv) is KFold and not cv.shuffle:
+        return int(cv.n_splits)
+    if groups is None and isinstance(cv, numbers.Integral) and not stratify:
+        return max(0, arguments.whole("cv", cv))
+    asked = "groups" if groups is not None else "stratified folds" if isinstance(cv, numbers.Integral) else "this cv"
+    raise ValueError(f"a dask array is cut into runs of rows, and cannot take {asked}; pass cv=KFold(n), with no shuffle")
 
 
 def _rows(selection: Any, count: int) -> Array:

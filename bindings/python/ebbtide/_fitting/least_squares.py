@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_matrix, issparse
+from scipy.sparse import csr_matrix
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _abi
-from . import arguments, convergence, native, targets
+from . import arguments, convergence, inputs, native, scores, targets
 from .arguments import Array
 from .base import Estimator, public
-from .matrix import as_matrix
+from .lazy import by_blocks, is_lazy
 from .paths import enet_path, lasso_path
 
 _RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -25,24 +26,34 @@ class LeastSquares(RegressorMixin, Estimator):
     copy_X: bool = True
     tol: float = 1e-4
 
+    @by_blocks
     def predict(self, X: ArrayLike) -> Array:
         """Returns `X @ coef_.T + intercept_`."""
         return self._linear_predictor(X)
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R^2, the share of y's variance that the predictions explain."""
+        if not is_lazy(X):
+            return float(super().score(X, y, sample_weight))
+        check_is_fitted(self)
+        options = self._options(positive=False)
+        data = self._data(X, y, sample_weight, options)
+        self._checked(X, lambda: data.X)
+        return scores.explained(data, options, self.coef_, self.intercept_)
+
     def _options(self, **settings: Any) -> _abi.FitOptions:
         return super()._options(**{"positive": self.positive, "tol": self.tol} | settings)
 
-    def _data(self, X: Any, y: Any, sample_weight: Any, options: _abi.FitOptions) -> tuple[native.Data, Array]:
+    def _data(self, X: Any, y: Any, sample_weight: Any, options: _abi.FitOptions) -> native.Data:
         targets.require(y, type(self).__name__)
-        matrix, y = as_matrix(X, limited=options.memory_limit > 0), targets.real(y)
-        return native.Data(matrix, y, targets.per_row("sample_weight", sample_weight, matrix.shape[0])), y
+        return inputs.real(X, y, sample_weight, options)
 
     def _finish(self, X: Any, data: native.Data, model: native.Model, options: _abi.FitOptions, **more: Any) -> None:
         convergence.check(type(self).__name__, model.results, options)
         coef = model.coef[:, 0].astype(data.X.dtype, copy=False)
         intercept = model.intercepts[:, 0].astype(data.X.dtype, copy=False)
         each = 0 if len(coef) == 1 else slice(None)
-        flat = data.y is not None and data.y.ndim == 1
+        flat = data.y is None or data.y.ndim == 1
         fitted = {
             "coef_": coef[each],
             "intercept_": (intercept[0] if flat else intercept) if self.fit_intercept else 0.0,
@@ -87,7 +98,7 @@ class ElasticNet(MultiOutputMixin, LeastSquares):
         arguments.word("selection", self.selection, ("cyclic", "random"))
         if arguments.boolean("warm_start", self.warm_start) and hasattr(self, "coef_"):
             options.borrow("start", arguments.doubles(self.coef_))
-        data, _ = self._data(X, y, sample_weight, options)
+        data = self._data(X, y, sample_weight, options)
         model = native.fit(data, options)
         iterations = model.results["iterations"].tolist()
         self._finish(X, data, model, options, n_iter_=iterations[0] if len(iterations) == 1 else iterations)
@@ -132,13 +143,10 @@ class Ridge(MultiOutputMixin, LeastSquares):
         """y may have a column per target."""
         options = self._options(l1_ratio=0, max_iter=_MANY_SWEEPS if self.max_iter is None else self.max_iter)
         arguments.word("solver", self.solver, _RIDGE_SOLVERS)
-        data, y = self._data(X, y, sample_weight, options)
-        if self.positive or issparse(data.X.values):
+        data = self._data(X, y, sample_weight, options)
+        if self.positive or data.is_sparse():
             options.tol *= abs(options.tol)  # scikit-learn's tol bounds a gradient, and the gap goes with its square
-        # The library's loss is a mean, and this one a sum. Bad weights are left for the library to name.
-        total = data.X.shape[0] if data.weights is None else data.weights.sum()
-        alphas = self._alphas(y.size // len(y)) / (total if total > 0 else 1)
-        model = _fit_each_alpha(data, y, options, alphas)
+        model = _fit_each_alpha(data, options, self._alphas(data.targets()) / data.divisor())
         options.tol = self.tol  # for a warning to quote
         iterations = model.results["iterations"].copy()
         direct = not self.positive and iterations.max() <= 1
@@ -154,12 +162,12 @@ class Ridge(MultiOutputMixin, LeastSquares):
         return alphas
 
 
-def _fit_each_alpha(data: native.Data, y: Array, options: _abi.FitOptions, alphas: Array) -> native.Model:
+def _fit_each_alpha(data: native.Data, options: _abi.FitOptions, alphas: Array) -> native.Model:
     """Targets with the same alpha share a factorization."""
     if len(alphas) == 1:
         options.alpha = alphas[0]
         return native.fit(data, options)
-    parts = []
+    parts, y = [], np.asarray(data.y)
     for alpha in np.unique(alphas):
         options.alpha = alpha
         parts.append(native.fit(replace(data, y=y[:, alphas == alpha]), options))
@@ -184,15 +192,15 @@ class LinearRegression(MultiOutputMixin, LeastSquares):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "LinearRegression":
         """y may have a column per target."""
         options = self._options(l1_ratio=0, max_iter=_MANY_SWEEPS)
-        data, y = self._data(X, y, sample_weight, options)
+        data = self._data(X, y, sample_weight, options)
         if self.positive:
             options.tol = min(options.tol, 1e-10)  # scikit-learn solves this case exactly
-        options.singular_values = not self.positive and not issparse(data.X.values)
+        options.singular_values = not self.positive and not data.is_sparse()
         model = native.fit(data, options, _abi.SINGULAR_VALUES)
         more: dict[str, Any] = {}
         if (singular := model.extras[_abi.SINGULAR_VALUES]).size:
             more |= {"rank_": int(model.results["rank"][0]), "singular_": singular.astype(data.X.dtype)}
-        if y.ndim == 2:  # unlike the others, it keeps the axis of a single target
+        if data.y is not None and data.y.ndim == 2:  # unlike the others, it keeps the axis of a single target
             more["coef_"] = model.coef[:, 0].astype(data.X.dtype, copy=False)
         self._finish(X, data, model, options, **more)
         return self

@@ -1,7 +1,8 @@
 """scikit-learn's logistic regression."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _abi
-from . import arguments, convergence, native, targets
+from . import arguments, convergence, inputs, native, targets
 from .arguments import Array
 from .base import Estimator, public
-from .matrix import as_matrix
+from .lazy import by_blocks, is_lazy
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
@@ -60,52 +61,67 @@ class LogisticRegression(ClassifierMixin, Estimator):
                 options.borrow("start_intercepts", arguments.doubles(self.intercept_))
 
         targets.require(y, type(self).__name__)
-        matrix = as_matrix(X, limited=options.memory_limit > 0)
-        classes, codes = targets.labels(targets.single(y))
-        weights = targets.per_row("sample_weight", sample_weight, matrix.shape[0])
-        if self.class_weight is not None and len(codes) == matrix.shape[0]:  # the library names a wrong length
-            by_row = self._class_weights(classes, codes, weights)[codes.astype(int)]
-            weights = by_row if weights is None else by_row * weights
-        # The library's loss is a mean, and this one a sum. Bad weights are left for the library to name.
-        total = matrix.shape[0] if weights is None else weights.sum()
-        options.alpha = strength / (total if total > 0 else 1)
+        data = inputs.as_given(X, y, sample_weight, None, options)
+        target, classes = inputs.labelled(data, _learn_labels, _code_labels)
+        data = inputs.converted(data, target)
+        if self.class_weight is not None:
+            data = data.changed(partial(_reweighed, self._class_weights(classes, data)))
+        options.alpha = strength / data.divisor()
         options.family = _abi.BINOMIAL if len(classes) == 2 else _abi.MULTINOMIAL
 
-        model = native.fit(native.Data(matrix, codes, weights), options)
+        model = native.fit(data, options)
         convergence.check(type(self).__name__, model.results, options)
         self._keep(
             X,
-            matrix,
+            data.X,
             classes_=classes,
-            coef_=model.coef[0].astype(matrix.dtype, copy=False),
-            intercept_=model.intercepts[0].astype(matrix.dtype, copy=False),
+            coef_=model.coef[0].astype(data.X.dtype, copy=False),
+            intercept_=model.intercepts[0].astype(data.X.dtype, copy=False),
             n_iter_=model.results["iterations"].astype(np.int32),
             dual_gap_=model.results["gap"][0],
             kkt_residual_=model.results["kkt"][0],
         )
         return self
 
+    @by_blocks
     def decision_function(self, X: ArrayLike) -> Array:
         """The log-odds of the second of two classes; with more, a score for each."""
         scores = self._linear_predictor(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @by_blocks
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class."""
         scores = self.decision_function(X)
         return np.asarray(self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1)))
 
+    @by_blocks
     def predict_proba(self, X: ArrayLike) -> Array:
         """The probability of each of `classes_`."""
         scores = self.decision_function(X)
         return np.asarray(special.expit(np.c_[-scores, scores]) if scores.ndim == 1 else special.softmax(scores, 1))
 
+    @by_blocks
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
         scores = self.decision_function(X)
         if scores.ndim == 1:
             return np.asarray(special.log_expit(np.c_[-scores, scores]))
         return np.asarray(special.log_softmax(scores, 1))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose class is predicted."""
+        if not is_lazy(X):
+            return float(super().score(X, y, sample_weight))
+        from .block_predictions import snapshot
+
+        check_is_fitted(self)
+        targets.require(y, type(self).__name__)
+        data = inputs.converted(inputs.as_given(X, y, sample_weight, None, self._options()), targets.single)
+        right, weight = np.sum(data.each(partial(_hits, snapshot(self))), axis=0)
+        if weight == 0:
+            raise ValueError("every sample_weight is zero; at least one weight must be above zero")
+        return float(right / weight)
 
     def sparsify(self) -> "LogisticRegression":
         """Stores `coef_` as a sparse matrix."""
@@ -138,7 +154,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
             convergence.warn(f"C={self.C} is ignored, because penalty={self.penalty!r}")
         return 0.0 if penalty == "none" else 1 / self.C, implied
 
-    def _class_weights(self, classes: Array, codes: Array, weights: Array | None) -> Array:
+    def _class_weights(self, classes: Array, data: native.Data) -> Array:
         if isinstance(self.class_weight, Mapping):
             labels = classes.tolist()
             # A key that names no class is fine in a fold that lacks the class, and otherwise likely a slip.
@@ -151,6 +167,33 @@ class LogisticRegression(ClassifierMixin, Estimator):
             return result
         if str(self.class_weight).lower() != "balanced":
             raise ValueError(f'class_weight is {self.class_weight!r}; use a dict, "balanced" or None')
-        totals = np.bincount(codes, weights, len(classes))
+        totals = np.sum(data.each(partial(_class_totals, len(classes))), axis=0)
         usable = np.isfinite(totals).all() & (totals > 0)
         return np.asarray(np.divide(totals.mean(), totals, out=np.ones(len(classes)), where=usable))
+
+
+def _learn_labels(y: Any) -> tuple[Array, Array]:
+    classes, codes = targets.labels(targets.single(y))
+    return codes, classes
+
+
+def _code_labels(y: Any, classes: Array) -> Array:
+    return targets.codes_among(classes, targets.single(y))
+
+
+def _class_totals(count: int, block: native.Data) -> Array:
+    codes = np.asarray(block.y)
+    targets.check_shape("y", codes.shape, block.X.shape[0], 1)
+    return np.bincount(codes, block.weights, count)
+
+
+def _reweighed(by_class: Array, block: native.Data) -> native.Data:
+    by_row = by_class[np.asarray(block.y, int)]
+    targets.check_shape("y", by_row.shape, block.X.shape[0], 1)
+    return replace(block, weights=by_row if block.weights is None else by_row * block.weights)
+
+
+def _hits(model: LogisticRegression, block: native.Data) -> tuple[float, float]:
+    """The weight of the rows that are predicted, and of all."""
+    weight = block.X.shape[0] if block.weights is None else block.weights.sum()
+    return model.score(block.X.values, np.asarray(block.y), block.weights) * weight if weight else 0, weight

@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
 from .. import _abi
+from . import lazy
 from .arguments import Array, laid_out
 from .frames import Frame, as_frame
 from .reader import Fill, Reader
@@ -58,6 +59,7 @@ def as_matrix(X: Any, *, limited: bool) -> Matrix:
     """`limited` says that there is a memory limit, which a converted copy would defeat."""
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype in FLOATS and _lines(X):
         return Matrix(X.shape, X.dtype, X)  # scikit-learn's check takes longer than a small fit
+    lazy.refuse("X", X)
     if issparse(X):
         return _sparse(X)
     if frame := as_frame(X):
@@ -66,14 +68,14 @@ def as_matrix(X: Any, *, limited: bool) -> Matrix:
         return _streamed(X)
     values = np.asarray(check_array(X, dtype=FLOATS, ensure_all_finite=False, input_name="X"))
     if values.dtype not in FLOATS or not _lines(values):
-        values = np.array(values, _result_type(values.dtype), order="C")
+        values = np.array(values, result_type(values.dtype), order="C")
     return Matrix(values.shape, values.dtype, values)
 
 
 def _sparse(X: Any) -> Matrix:
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise ValueError(f"X is a sparse {X.dtype} array of shape {X.shape}; it must be real, in rows and columns")
-    return Matrix(X.shape, _result_type(X.dtype), X if X.format in ("csr", "csc") else X.tocsr())
+    return Matrix(X.shape, result_type(X.dtype), X if X.format in ("csr", "csc") else X.tocsr())
 
 
 def _frame(frame: Frame, limited: bool) -> Matrix:
@@ -94,7 +96,7 @@ def _streamed(X: Any) -> Matrix:
             raise ValueError(f"X[{rows.start}:{rows.stop}] has shape {block.shape}, where {dst.shape} is needed")
         np.copyto(dst, block, casting="same_kind")
 
-    return Matrix((int(X.shape[0]), int(X.shape[1])), _result_type(getattr(X, "dtype", None)), fill=fill)
+    return Matrix((int(X.shape[0]), int(X.shape[1])), result_type(getattr(X, "dtype", None)), fill=fill)
 
 
 def _has_rows(X: Any) -> bool:
@@ -108,7 +110,7 @@ def _is_mapped(X: Any) -> bool:
     return isinstance(X, mmap.mmap)
 
 
-def _result_type(dtype: Any) -> Any:
+def result_type(dtype: Any) -> Any:
     return np.dtype(np.float32 if getattr(dtype, "type", None) is np.float32 else np.float64)
 
 

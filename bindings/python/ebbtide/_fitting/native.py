@@ -2,27 +2,71 @@
 
 import contextlib
 import ctypes
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import csc_matrix, issparse
 
 from .. import _abi, _calls
 from .arguments import Array, doubles
 from .matrix import Matrix
 from .reader import Reader
 
+_Result = TypeVar("_Result")
+
 _RESULT = np.dtype(_abi.FitResult)
 
 
 @dataclass(frozen=True)
 class Data:
+    """Rows that this process holds. The methods also serve those of a dask array, in `scattered`."""
+
     X: Matrix
     y: Array | None = None
     """With a column per target, if it has two dimensions."""
     weights: Array | None = None
     offset: Array | None = None
+    first: int = 0
+    """Where these rows start, if they are a block of others."""
+
+    def each(self, function: "Callable[[Data], _Result]") -> list[_Result]:
+        """The function's result for each block of rows."""
+        return [function(self)]
+
+    def changed(self, function: "Callable[[Data], Data]") -> "Data":
+        """Gives each block another y, weights or offset. Only the result may be used afterwards."""
+        return function(self)
+
+    def without_columns(self) -> "Data":
+        """Likewise, with one column of zeros for X."""
+        nothing = csc_matrix((self.X.shape[0], 1))
+        return replace(self, X=Matrix(nothing.shape, nothing.dtype, nothing))
+
+    def targets(self) -> int:
+        return self.y.shape[1] if self.y is not None and self.y.ndim == 2 else 1
+
+    def is_sparse(self) -> bool:
+        return any(self.each(lambda block: issparse(block.X.values)))
+
+    def divisor(self) -> float:
+        """What turns a sum over the rows into the library's mean. Bad weights are left for that to name."""
+        total = sum(self.each(lambda block: block.X.shape[0] if block.weights is None else block.weights.sum()))
+        return total if total > 0 else 1
+
+    def deviance(self, options: _abi.FitOptions, coef: Any, intercepts: Any) -> float:
+        result = ctypes.c_double()
+        _evaluate("deviance", self, options, coef, intercepts, result)
+        return result.value
+
+    def solve(self, kind: str, options: _abi.FitOptions, grid: _abi.Grid | None, model: _abi.Handle) -> None:
+        if options.context is not None:
+            options.gpu = options.context._handle()
+        with lent(self) as (problem, _), _calls.handle("job") as job:
+            _calls.call(f"{kind}_start", problem, options, *([] if grid is None else [grid]), job)
+            _calls.wait(job)
+            _calls.call("job_model", job, model)
 
 
 @dataclass(frozen=True)
@@ -38,16 +82,16 @@ class Model:
 
 
 def fit(data: Data, options: _abi.FitOptions, *extras: int) -> Model:
-    return _solve("fit_start", data, options, (), extras)
+    return _solve("fit", data, options, None, extras)
 
 
 def path(data: Data, options: _abi.FitOptions, grid: _abi.Grid) -> Model:
-    return _solve("path_start", data, options, (grid,), ())
+    return _solve("path", data, options, grid, ())
 
 
 def cross_validate(data: Data, options: _abi.FitOptions, grid: _abi.Grid) -> tuple[Model, Array, Array]:
     """The best fit, the alphas by l1_ratio, and the scores by l1_ratio, alpha and fold."""
-    model = _solve("cv_start", data, options, (grid,), (_abi.CV_ALPHAS, _abi.CV_SCORES))
+    model = _solve("cv", data, options, grid, (_abi.CV_ALPHAS, _abi.CV_SCORES))
     alphas = model.extras[_abi.CV_ALPHAS].reshape(grid.l1_ratios_len, -1)
     return model, alphas, model.extras[_abi.CV_SCORES].reshape(*alphas.shape, -1)
 
@@ -59,25 +103,15 @@ def predict(data: Data, options: _abi.FitOptions, coef: Any, intercepts: Any) ->
     return means
 
 
-def deviance(data: Data, options: _abi.FitOptions, coef: Any, intercepts: Any) -> float:
-    result = ctypes.c_double()
-    _evaluate("deviance", data, options, coef, intercepts, result)
-    return result.value
-
-
-def _solve(start: str, data: Data, options: _abi.FitOptions, more: tuple[Any, ...], extras: tuple[int, ...]) -> Model:
-    if options.context is not None:
-        options.gpu = options.context._handle()
-    with _lent(data) as (problem, _), _calls.handle("model") as model, _calls.handle("job") as job:
-        _calls.call(start, problem, options, *more, job)
-        _calls.wait(job)
-        _calls.call("job_model", job, model)
+def _solve(kind: str, data: Data, options: _abi.FitOptions, grid: _abi.Grid | None, extras: tuple[int, ...]) -> Model:
+    with _calls.handle("model") as model:
+        data.solve(kind, options, grid, model)
         results = np.empty(_length(model, _abi.ALPHAS), _RESULT)
         first, size = results.ctypes.data, results.itemsize
         for k in range(len(results)):
             _calls.call("model_result", model, k, first + k * size, size)
         return Model(
-            _copy(model, _abi.COEF).reshape(len(results), -1, problem.cols),
+            _copy(model, _abi.COEF).reshape(len(results), -1, data.X.shape[1]),
             _copy(model, _abi.INTERCEPTS).reshape(len(results), -1),
             results,
             {array: _copy(model, array) for array in extras},
@@ -88,7 +122,7 @@ def _evaluate(name: str, data: Data, options: _abi.FitOptions, coef: Any, interc
     fitted = _abi.Coefficients()
     fitted.borrow("coef", doubles(coef))
     fitted.borrow("intercepts", doubles(intercepts))
-    with _lent(data) as (problem, reader):
+    with lent(data) as (problem, reader):
         if reader is None:
             _calls.call(name, problem, options, fitted, *output)
         else:
@@ -96,12 +130,12 @@ def _evaluate(name: str, data: Data, options: _abi.FitOptions, coef: Any, interc
 
 
 @contextlib.contextmanager
-def _lent(data: Data) -> Iterator[tuple[_abi.Problem, Reader | None]]:
+def lent(data: Data) -> Iterator[tuple[_abi.Problem, Reader | None]]:
     problem = _abi.Problem(ctypes.sizeof(_abi.Problem), targets=1)
     reader = data.X.lend(problem)
     if data.y is not None:
         problem.borrow("y", doubles(data.y.T))
-        problem.targets = data.y.shape[1] if data.y.ndim == 2 else 1
+        problem.targets = data.targets()
     problem.borrow("weights", data.weights)
     problem.borrow("offset", data.offset)
     try:

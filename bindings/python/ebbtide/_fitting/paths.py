@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..gpu import Context
-from . import arguments, convergence, grids, native, targets
+from . import arguments, convergence, grids, inputs, native, targets
 from .base import public
-from .matrix import as_matrix
 
 
 @public
@@ -62,15 +61,15 @@ def enet_path(
     if coef_init is not None:
         options.borrow("start", arguments.doubles(coef_init))
     targets.require(y, "a path")
-    matrix, y = as_matrix(X, limited=options.memory_limit > 0), targets.real(y)
-    if y.size != len(y):
-        raise ValueError(f"y has {y.shape[1]} targets; multi-task paths are not supported, so fit one at a time")
-    data = native.Data(matrix, y, targets.per_row("sample_weight", sample_weight, matrix.shape[0]))
+    data = inputs.real(X, y, sample_weight, options)
+    if data.targets() > 1:
+        raise ValueError(f"y has {data.targets()} targets; multi-task paths are not supported, so fit one at a time")
 
     model = native.path(data, options, grid)
     convergence.check("lasso_path" if l1_ratio == 1 else "enet_path", model.results, options)
-    coefs = model.coef[:, 0].T.astype(matrix.dtype, copy=False)
-    path = model.results["alpha"].copy(), coefs if y.ndim == 1 else coefs[np.newaxis], model.results["gap"].copy()
+    coefs = model.coef[:, 0].T.astype(data.X.dtype, copy=False)
+    flat = data.y is None or data.y.ndim == 1
+    path = model.results["alpha"].copy(), coefs if flat else coefs[np.newaxis], model.results["gap"].copy()
     return (*path, model.results["iterations"].tolist()) if return_n_iter else path
 
 

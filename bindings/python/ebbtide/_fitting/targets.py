@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d
 
+from . import lazy
 from .arguments import Array, doubles
+
+_MOST_CLASSES = 1 << 16  # the library refuses more
 
 
 def require(y: Any, who: str) -> None:
@@ -18,11 +21,13 @@ def real(y: Any) -> Array:
     """Keeps the shape, which may have a column per target."""
     if type(y) is np.ndarray and y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size:
         return y
+    lazy.refuse("y", y)
     return np.asarray(check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"))
 
 
 def single(y: Any) -> Array:
     """One target, of any type."""
+    lazy.refuse("y", y)
     values = np.asarray(y)
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must be real")
@@ -35,15 +40,20 @@ def per_row(name: str, values: Any, rows: int, classes: int = 1) -> Array | None
     """Weights or offsets. One number stands for all."""
     if values is None:
         return None
+    lazy.refuse(name, values)
     array = doubles(values)
-    shape = (rows,) if classes == 1 else (rows, classes)
     if array.ndim == 0:
-        return np.full(shape, array)
-    if array.ndim == len(shape) == 1 and len(array) != rows:
-        raise ValueError(f"X has {rows} rows but {name} has {len(array)} values")
-    if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}; it must be {shape}")
+        return np.full((rows,) if classes == 1 else (rows, classes), array)
+    check_shape(name, array.shape, rows, classes)
     return array
+
+
+def check_shape(name: str, found: tuple[int, ...], rows: int, classes: int) -> None:
+    shape = (rows,) if classes == 1 else (rows, classes)
+    if len(found) == len(shape) == 1 and found != shape:
+        raise ValueError(f"X has {rows} rows but {name} has {found[0]} values")
+    if found != shape:
+        raise ValueError(f"{name} has shape {found}; it must be {shape}")
 
 
 def two_labels(y: Array) -> tuple[Array, Array] | None:
@@ -58,14 +68,19 @@ def two_labels(y: Array) -> tuple[Array, Array] | None:
 
 def labels(y: Array) -> tuple[Array, Array]:
     """The classes, of which there are two or more, in order, and each row's place among them."""
-    classes, codes = two_labels(y) or _distinct(y)
-    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
-        row = np.argmax(y != np.round(y))
-        raise ValueError(f"Unknown label type: continuous; y[{row}] is {y[row]}, where a class is needed")
+    classes, codes = _any_labels(y)
     if len(classes) < 2:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
         raise ValueError(f"y holds {found}; a fit needs at least two")
     return classes, codes
+
+
+def examples(y: Array, *, proportions: bool) -> Array:
+    """A few of y's values. Those of all its parts, together, show the same classes as the whole does."""
+    if proportions and y.dtype.kind in "biuf":
+        ends = np.array([y.min(), y.max()])
+        return np.concatenate([ends, y[~np.isin(y, ends)][:1]])
+    return _any_labels(y)[0][: _MOST_CLASSES + 1]
 
 
 def codes_among(classes: Array, y: Array) -> Array:
@@ -75,6 +90,14 @@ def codes_among(classes: Array, y: Array) -> Array:
     if (unseen := np.flatnonzero(codes < 0)).size:
         raise ValueError(f"y[{unseen[0]}] is {y.tolist()[unseen[0]]!r}, a class that the fit did not see")
     return codes
+
+
+def _any_labels(y: Array) -> tuple[Array, Array]:
+    classes, codes = two_labels(y) or _distinct(y)
+    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        row = np.argmax(y != np.round(y))
+        raise ValueError(f"Unknown label type: continuous; y[{row}] is {y[row]}, where a class is needed")
+    return classes, codes
 
 
 def _distinct(y: Array) -> tuple[Array, Array]:

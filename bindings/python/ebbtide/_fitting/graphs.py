@@ -1,0 +1,121 @@
+"""Dask graphs with a task for each block of rows."""
+
+import contextlib
+import itertools
+import operator
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from scipy import sparse
+
+from . import targets
+from .lazy import is_lazy
+from .matrix import FLOATS
+
+_ROW = re.compile(r"\b(X\[|y\[|sample_weight\[|(?<=offset of )row |^row )(\d+)")
+
+
+class Graph:
+    """Tasks, as Dask's tuples, on the blocks of some arrays."""
+
+    def __init__(self, purpose: str, *inputs: Any) -> None:
+        self.name = f"ebbtide-{purpose}-{uuid.uuid4().hex}"
+        self._inputs = [array for array in inputs if isinstance(array, da.Array)]
+        self._tasks: dict[Any, Any] = {}
+
+    def add(self, purpose: str, *task: Any) -> Any:
+        """Returns the key by which other tasks take its result."""
+        key = (f"{purpose}-{self.name}", len(self._tasks))
+        self._tasks[key] = task
+        return key
+
+    def compute(self, key: Any) -> Any:
+        return Delayed(key, self._whole(), layer=self.name).compute()
+
+    def array(self, tasks: Sequence[Any], chunks: tuple[Any, ...], meta: Any) -> Any:
+        """The array whose blocks of rows those tasks make."""
+        self._tasks |= {(self.name, k, *[0] * (len(chunks) - 1)): task for k, task in enumerate(tasks)}
+        return da.Array(self._whole(), self.name, chunks, meta=meta)
+
+    def objects(self, tasks: Sequence[Any]) -> Any:
+        """The same for blocks of any type."""
+        return self.array(tasks, ((1,) * len(tasks),), np.empty(0, object))
+
+    def cut(self, values: Any, its_sizes: Sequence[int], sizes: Sequence[int]) -> list[Any]:
+        """For tasks on blocks of those sizes: their parts of an input, a numpy array, or one value for all."""
+        spans = list(itertools.pairwise(starts(sizes)))
+        if not isinstance(values, da.Array):
+            return [values[lo:hi] if np.ndim(values) else values for lo, hi in spans]
+        keys, edges, parts = [row[0] for row in row_keys(values)], starts(its_sizes), []
+        for lo, hi in spans:
+            overlap = range(np.searchsorted(edges, lo, "right") - 1, np.searchsorted(edges, hi)) if hi > lo else ()
+            slices = {k: slice(max(0, lo - edges[k]), hi - edges[k]) for k in overlap}
+            pieces = [self.add("slice", operator.getitem, keys[k], rows) for k, rows in slices.items()]
+            parts.append((np.concatenate, pieces) if pieces else None)
+        return parts
+
+    def _whole(self) -> Any:
+        return HighLevelGraph.from_collections(self.name, self._tasks, self._inputs)
+
+
+def starts(sizes: Sequence[Any]) -> list[Any]:
+    """Each block's first row, and then the count of all."""
+    return list(itertools.accumulate(sizes, initial=0))
+
+
+def row_keys(array: Any) -> list[list[Any]]:
+    """For each block of rows, the keys of its chunks from left to right."""
+    return [keys if isinstance(keys, list) else [keys] for keys in array.__dask_keys__()]
+
+
+def features(X: Any) -> Any:
+    if not isinstance(X, da.Array):
+        raise TypeError(f"X is a Dask {type(X).__name__}; only dask arrays are taken, so pass X.to_dask_array()")
+    if X.ndim != 2 or X.dtype.kind not in "biuf":
+        raise ValueError(f"X is a {X.dtype} dask array of shape {X.shape}; it must be real, in rows and columns")
+    return X
+
+
+def companion(name: str, values: Any) -> Any:
+    """y, weights or offsets as a dask array that is chunked only by rows, a numpy array, or None."""
+    if not is_lazy(values):
+        return None if values is None else np.asarray(values)
+    if hasattr(values, "to_dask_array"):
+        values = values.to_dask_array()
+    if not isinstance(values, da.Array):
+        raise TypeError(f"{name} is a Dask {type(values).__name__}; pass an array")
+    if values.ndim == 0:
+        return np.asarray(values)
+    return values.rechunk({1: -1}) if values.ndim == 2 and values.numblocks[1] > 1 else values
+
+
+def check_shape(name: str, values: Any, its_sizes: Sequence[int], rows: int, classes: int = 1) -> None:
+    if np.ndim(values):
+        length = sum(its_sizes) if isinstance(values, da.Array) else len(values)
+        targets.check_shape(name, (length, *values.shape[1:]), rows, classes)
+
+
+def joined(chunks: list[Any]) -> Any:
+    """A block of X, in a form that the library reads in place."""
+    dtype = chunks[0].dtype if chunks[0].dtype in FLOATS else np.float64
+    if not any(hasattr(chunk, "tocsc") for chunk in chunks):
+        return np.asarray(np.hstack(chunks) if len(chunks) > 1 else chunks[0], dtype)
+    parts = [chunk.tocsc() if hasattr(chunk, "tocsc") else sparse.csc_matrix(chunk) for chunk in chunks]
+    return (sparse.hstack(parts, "csc") if len(parts) > 1 else parts[0]).astype(np.float64, copy=False)
+
+
+@contextlib.contextmanager
+def rows_from(first: float, block: int = 0) -> Iterator[None]:
+    """Makes an error in a block name its row in the whole array or, if `first` is NaN, name the block."""
+    try:
+        yield
+    except ValueError as error:
+        if np.isnan(first):
+            raise ValueError(f"in block {block} of X, counting from its first row: {error}") from None
+        raise ValueError(_ROW.sub(lambda place: f"{place[1]}{int(place[2]) + int(first)}", str(error), 1)) from None

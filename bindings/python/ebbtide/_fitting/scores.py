@@ -1,0 +1,44 @@
+"""How much of y a fit explains."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _abi
+from . import arguments, native
+from .arguments import Array
+from .native import Data
+
+
+def explained(data: Data, options: _abi.FitOptions, coef: Any, intercepts: Any) -> float:
+    """The share of the deviance of an intercept, and the offset, that are fitted to this y."""
+    deviance, null = data.deviance(options, coef, intercepts), _null_deviance(data, options)
+    return 1 - deviance / null if null > 0 else float(deviance == 0)
+
+
+def _null_deviance(data: Data, options: _abi.FitOptions) -> float:
+    family = options.family
+    found = np.unique(np.concatenate(data.each(lambda block: _counted(block, family == _abi.MULTINOMIAL))))
+    if len(found) == 1:
+        # An infinite intercept meets a y at the edge of its range, whatever the offset.
+        edge = family == _abi.MULTINOMIAL or (family == _abi.BINOMIAL and found[0] == 1)
+        if edge or (family != _abi.GAUSSIAN and found[0] == 0) or all(data.each(lambda block: block.offset is None)):
+            return 0.0
+    if family == _abi.MULTINOMIAL and len(found):  # a class with no rows has probability 0 in the null model
+        data = data.changed(lambda block: _among(found, block))
+    options.fit_intercept, options.tol = True, 1e-10
+    options.device, options.context = _abi.DEVICE_CPU, None
+    return float(native.fit(data.without_columns(), options).results["deviance"][0])
+
+
+def _counted(block: Data, classes: bool) -> Array:
+    """Of y in the rows with a weight: its classes, or else its least and its greatest."""
+    y = np.asarray(block.y)
+    y = y if block.weights is None else y[block.weights > 0]
+    return np.unique(y) if classes or not y.size else np.array([y.min(), y.max()])
+
+
+def _among(classes: Array, block: Data) -> Data:
+    offset = None if block.offset is None else arguments.doubles(block.offset[:, classes])
+    return replace(block, y=np.searchsorted(classes, np.asarray(block.y)).clip(max=len(classes) - 1), offset=offset)

@@ -1,0 +1,145 @@
+package loss
+
+import (
+	"slices"
+
+	"ebbtide/core/arena"
+	"ebbtide/core/internal/family"
+	"ebbtide/core/internal/linalg"
+)
+
+// An Asker has every block Answer a question under a family, and writes the Merge of their answers.
+type Asker func(f family.Family, question, answer []float64) error
+
+// Remote is Rows that other processes hold. Each question costs a round trip, so it asks none twice in a row.
+type Remote struct {
+	ask     Asker
+	family  family.Family
+	scratch *arena.Arena
+	shape   Shape
+	survey  survey
+
+	last     evaluation
+	gradient []float64
+	gram     linalg.Square // of every column, in least squares
+}
+
+// OpenRemote measures the rows, as Local's Measure does. They may turn out to have no weight.
+func OpenRemote(scratch *arena.Arena, rows, cols int, f family.Family, intercept bool, ask Asker) (*Remote, error) {
+	r := &Remote{ask: ask, family: f, scratch: scratch, shape: newShape(scratch, rows, cols, f)}
+	s, answer := &r.shape, arena.Make[float64](scratch, answerHead+surveyLength(cols, f.Classes()))
+	if err := ask(f, []float64{float64(askSurvey), number(intercept)}, answer); err != nil {
+		return nil, err
+	}
+	r.survey = takeSurvey(answer[answerHead:], cols, s.Classes)
+	if j := slices.IndexFunc(r.survey.squares, NotFinite); j >= 0 {
+		return nil, tooLarge(j)
+	}
+	s.Bytes, s.Sparse, s.Centre, s.Lean = int(*r.survey.bytes), *r.survey.sparse != 0, r.survey.centre, r.survey.sums
+	copy(s.Scale, r.survey.squares)
+	s.Scale[cols] = number(intercept)
+	s.standardize()
+	r.last.point, r.gradient = arena.Make[float64](scratch, s.Size()), arena.Make[float64](scratch, s.Size())
+	return r, nil
+}
+
+// Shape implements Sums.
+func (r *Remote) Shape() *Shape { return &r.shape }
+
+// Weight implements Rows.
+func (r *Remote) Weight() float64 { return *r.survey.top * *r.survey.total }
+
+// Retarget implements Rows. The blocks have one y.
+func (r *Remote) Retarget(_ []float64, f family.Family) {
+	if f != r.family {
+		r.family, r.last.gradient = f, nil
+	}
+}
+
+// Null implements Sums.
+func (r *Remote) Null(point []float64) error { return r.survey.null(&r.shape, r.family, point) }
+
+// inquire asks about a point, and gives use so many results.
+func (r *Remote) inquire(asked topic, point, arguments []float64, results int, use func(cursor)) error {
+	scratch := r.scratch.Child()
+	defer scratch.Free()
+	s := &r.shape
+	question := arena.Make[float64](scratch, 3+s.Cols+s.Width()+s.Size()+len(arguments))
+	fields := cursor(question)
+	fields.put(float64(asked), *r.survey.top, *r.survey.total)
+	fields.put(s.Centre...)
+	fields.put(s.Scale...)
+	copy(fields.take(s.Size()), point) // which least squares may leave out of a Hessian
+	fields.put(arguments...)
+	answer := arena.Make[float64](scratch, answerHead+results)
+	err := r.ask(r.family, question, answer)
+	if err == nil {
+		use(answer[answerHead:])
+	}
+	return err
+}
+
+// Evaluate implements Sums.
+func (r *Remote) Evaluate(point, gradient []float64) (totals Totals, err error) {
+	if r.last.recall(point, gradient) {
+		return r.last.totals, nil
+	}
+	err = r.inquire(askLoss, point, nil, 3+len(gradient), func(results cursor) {
+		if totals = (Totals{results.next(), results.next(), results.next()}); r.shape.Quadratic {
+			totals.Curvature = 1
+		}
+		if copy(gradient, results); gradient != nil {
+			copy(r.last.point, point)
+			copy(r.gradient, gradient)
+			r.last.gradient, r.last.totals = r.gradient, totals
+		}
+	})
+	return totals, err
+}
+
+// Hessian implements Sums.
+func (r *Remote) Hessian(owner *arena.Arena, point []float64, request Request) (_ linalg.Square, err error) {
+	if !r.shape.Quadratic || !request.isEverything(&r.shape) {
+		return r.askHessian(owner, point, request)
+	}
+	if r.gram.N == 0 {
+		r.gram, err = r.askHessian(r.scratch, nil, request)
+	}
+	return r.gram, err
+}
+
+func (r *Remote) askHessian(owner *arena.Arena, point []float64, request Request) (linalg.Square, error) {
+	scratch := r.scratch.Child()
+	defer scratch.Free()
+	count := request.Count()
+	hessian := linalg.NewSquare(owner, count)
+	arguments := append(arena.Make[float64](scratch, 2+count)[:0], request.Spacing, number(request.Expected))
+	for _, columns := range request.Columns {
+		arguments = append(arguments, float64(len(columns)))
+		for _, j := range columns {
+			arguments = append(arguments, float64(j))
+		}
+	}
+	return hessian, r.inquire(askHessian, point, arguments, count*(count+1)/2, func(results cursor) { unpackTriangle(hessian, results) })
+}
+
+func (r *Remote) pair(asked topic, point []float64, argument float64) (first, second float64, err error) {
+	err = r.inquire(asked, point, []float64{argument}, 2, func(results cursor) { first, second = results[0], results[1] })
+	return first, second, err
+}
+
+// Likelihood implements Rows.
+func (r *Remote) Likelihood(point []float64, dispersion float64) (logLikelihood, pearson float64, err error) {
+	return r.pair(askLikelihood, point, dispersion)
+}
+
+// ThetaScore implements Rows.
+func (r *Remote) ThetaScore(point []float64, theta float64) (float64, error) {
+	score, _, err := r.pair(askThetaScore, point, theta)
+	return score, err
+}
+
+// Margins implements Rows.
+func (r *Remote) Margins(direction []float64) (harm, help float64, err error) {
+	return r.pair(askMargins, direction, 0)
+}

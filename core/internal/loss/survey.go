@@ -1,0 +1,90 @@
+package loss
+
+// A survey is all that a fit must know of some rows before it starts. Its
+// fields lie in an answer, and its means are under weights that sum to one.
+type survey struct {
+	// The weights are as in Local.
+	top, total, bytes, sparse *float64
+	means
+	// These are the columns' Moments about an anchor.
+	centre, sums, squares []float64
+}
+
+func surveyLength(cols, classes int) int { return 4 + meansLength(classes) + 3*cols }
+
+func takeSurvey(c cursor, cols, classes int) survey {
+	head := c.take(4)
+	return survey{&head[0], &head[1], &head[2], &head[3], takeMeans(&c, classes), c.take(cols), c.take(cols), c.take(cols)}
+}
+
+func (l *Local) survey(s survey, intercept bool) error {
+	*s.top, *s.total, *s.bytes, *s.sparse = l.top, l.total, float64(l.shape.Bytes), number(l.shape.Sparse)
+	if l.Weight() == 0 { // the rows are still searched for NaN
+		l.top, l.total = 1, 1
+		return l.moments(s.sums, s.squares)
+	}
+	if l.gather(s.means); intercept {
+		if err := l.anchor(); err != nil {
+			return err
+		}
+	}
+	copy(s.centre, l.shape.Centre)
+	return l.moments(s.sums, s.squares)
+}
+
+// merge makes s the survey of both. As in one block, the first of the heaviest rows is the anchor.
+func (s survey) merge(next survey) {
+	if *s.bytes += *next.bytes; *next.top == 0 {
+		return
+	}
+	top, heavier := *s.top, s
+	if *next.top > top {
+		top, heavier = *next.top, next
+	}
+	ours, theirs := *s.top/top**s.total, *next.top/top**next.total
+	total := ours + theirs
+	ours, theirs = ours/total, theirs/total
+	if *s.top == 0 {
+		*s.sparse = 0 // rows of no weight are never multiplied
+	}
+
+	for j, centre := range heavier.centre {
+		if s.cannotCentre(j) || next.cannotCentre(j) {
+			centre = 0
+		}
+		ourSum, ourSquares := s.about(j, centre, ours)
+		theirSum, theirSquares := next.about(j, centre, theirs)
+		s.centre[j], s.sums[j], s.squares[j] = centre, ourSum+theirSum, ourSquares+theirSquares
+	}
+	s.means.merge(next.means, *heavier.anchor, ours, theirs)
+	*s.top, *s.total, *s.sparse = top, total, max(*s.sparse, *next.sparse)
+}
+
+func (s survey) cannotCentre(j int) bool { return *s.sparse != 0 && s.centre[j] == 0 }
+
+// about returns a share of column j's moments about another centre.
+func (s survey) about(j int, centre, share float64) (sum, squares float64) {
+	if share == 0 {
+		return 0, 0
+	}
+	shift := s.centre[j] - centre
+	return share * (s.sums[j] + shift), share * (s.squares[j] + shift*(2*s.sums[j]+shift))
+}
+
+func (m means) merge(next means, anchor, ours, theirs float64) {
+	var ourShift, theirShift float64
+	if len(m.y) == 1 {
+		ourShift, theirShift = *m.anchor-anchor, *next.anchor-anchor
+	}
+	*m.anchor = anchor
+	for class := range m.y {
+		m.y[class] = ours*(m.y[class]+ourShift) + theirs*(next.y[class]+theirShift)
+		m.offsets[class] = ours*m.offsets[class] + theirs*next.offsets[class]
+	}
+	for k := range m.logs {
+		sum := noExponentials()
+		sum.add(ours, m.logs[k])
+		sum.add(theirs, next.logs[k])
+		m.logs[k] = sum.log()
+	}
+}

@@ -152,3 +152,19 @@ EXPORT(private_size, (const char *size, int64_t *bytes), ((char *)size, bytes))
 EXPORT(private_check_room, (int64_t bytes), (bytes))
 EXPORT(private_set_directory, (const char *directory), ((char *)directory))
 EXPORT(private_gpu_check, (ebb_gpu gpu, double *worst), (gpu, worst))
+
+EXPORT(private_scattered_start,
+       (size_t rows, size_t cols, size_t classes, const ebb_fit_options *options, const ebb_grid *grid, int32_t choose,
+        ebb_private_exchange *exchange, ebb_job *job),
+       (rows, cols, classes, (ebb_fit_options *)options, (ebb_grid *)grid, choose, exchange, job))
+EXPORT(private_exchange_wait, (ebb_private_exchange exchange, double seconds, size_t *question_len, size_t *answer_len),
+       (exchange, seconds, question_len, answer_len))
+EXPORT(private_exchange_read, (ebb_private_exchange exchange, double *question, size_t len), (exchange, question, len))
+EXPORT(private_exchange_reply, (ebb_private_exchange exchange, const double *answer, size_t len),
+       (exchange, (double *)answer, len))
+EXPORT(private_exchange_free, (ebb_private_exchange *exchange), (exchange))
+EXPORT(private_block_answer,
+       (const ebb_problem *block, size_t first, const double *question, size_t question_len, double *answer, size_t len),
+       ((ebb_problem *)block, first, (double *)question, question_len, answer, len))
+EXPORT(private_block_merge, (double *total, size_t total_len, const double *next, size_t next_len),
+       (total, total_len, (double *)next, next_len))

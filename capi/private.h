@@ -33,6 +33,28 @@ ebb_status ebb_private_set_directory(const char *directory, ebb_error **error);
 /* Runs every kernel, and stores their largest relative difference from the CPU's results. */
 ebb_status ebb_private_gpu_check(ebb_gpu gpu, double *worst, ebb_error **error);
 
+/* Fits of rows that other processes hold, in blocks. Questions and answers mean nothing to the caller. */
+typedef struct ebb_private_exchange { uint64_t id; } ebb_private_exchange;
+
+/* ebb_fit_start or, with a grid, ebb_path_start or (with `choose`) ebb_cv_start. The caller frees both handles. */
+ebb_status ebb_private_scattered_start(size_t rows, size_t cols, size_t classes, const ebb_fit_options *options,
+                                       const ebb_grid *grid, int32_t choose, ebb_private_exchange *exchange,
+                                       ebb_job *job, ebb_error **error);
+
+/* Stores the lengths of the next question and of its answer, or zeros once the job has ended. May be EBB_PENDING. */
+ebb_status ebb_private_exchange_wait(ebb_private_exchange exchange, double seconds, size_t *question_len,
+                                     size_t *answer_len, ebb_error **error);
+ebb_status ebb_private_exchange_read(ebb_private_exchange exchange, double *question, size_t len, ebb_error **error);
+ebb_status ebb_private_exchange_reply(ebb_private_exchange exchange, const double *answer, size_t len, ebb_error **error);
+ebb_status ebb_private_exchange_free(ebb_private_exchange *exchange, ebb_error **error);
+
+/* Answers for the block that starts at row `first`, in any process. */
+ebb_status ebb_private_block_answer(const ebb_problem *block, size_t first, const double *question, size_t question_len,
+                                    double *answer, size_t answer_len, ebb_error **error);
+
+/* Adds to `total` the answer of the rows that follow it. */
+ebb_status ebb_private_block_merge(double *total, size_t total_len, const double *next, size_t next_len, ebb_error **error);
+
 /* Not exported from the library. */
 ebb_error *host_new_error(const char *message, size_t length);
 const char *host_library_path(void);

@@ -73,6 +73,15 @@ func scenarios() map[string]scenario {
 	add("sparse columns", fit, glm.NegativeBinomial, 100, 4, compressed, matrix.ColMajor, 0, 0)
 	add("sparse rows", fit, glm.Multinomial, 100, 4, compressed, matrix.RowMajor, 0, 0)
 	add("multinomial", fit, glm.Multinomial, 80, 60, float64s, matrix.RowMajor, 0.01, 0.5)
+	blocks := recipe{rows: 60, cols: 3, family: glm.Poisson, density: 1}.make(rand.New(rand.NewPCG(3, 3))).scatter(1, []int{20}, func(int) int { return 0 })
+	all["scattered"] = func(ctx context.Context, o glm.Options) error {
+		o.Family, o.Alpha, o.Inference = glm.Poisson, 0, true
+		o.MemoryLimit /= 2 // the fit and a block each have it, and here share a process
+		return blocks.serve(ctx, func(ctx context.Context, p glm.Problem) error {
+			_, err := glm.Fit(ctx, p, o)
+			return err
+		})
+	}
 	return all
 }
 

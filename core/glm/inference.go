@@ -122,7 +122,7 @@ func (f *fitter) pValue(statistic, freedom float64) float64 {
 }
 
 func (f *fitter) nullLoss(scratch *arena.Arena) (float64, error) {
-	if f.Offset != nil && f.FitIntercept {
+	if f.data.Shape().HasOffset && f.FitIntercept {
 		null := solver.New(f.pool, scratch, f.data, solver.Config{Tol: f.Tol})
 		if err := null.Begin(nil, nil); err != nil {
 			return 0, err

@@ -167,6 +167,13 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "private_check_room": (c_int64,),
     "private_set_directory": (c_char_p,),
     "private_gpu_check": (Handle, POINTER(c_double)),
+    "private_scattered_start": (*[c_size_t] * 3, POINTER(FitOptions), POINTER(Grid), c_int32, *[POINTER(Handle)] * 2),
+    "private_exchange_wait": (Handle, c_double, POINTER(c_size_t), POINTER(c_size_t)),
+    "private_exchange_read": (Handle, c_void_p, c_size_t),
+    "private_exchange_reply": (Handle, c_void_p, c_size_t),
+    "private_exchange_free": (POINTER(Handle),),
+    "private_block_answer": (POINTER(Problem), c_size_t, c_void_p, c_size_t, c_void_p, c_size_t),
+    "private_block_merge": (c_void_p, c_size_t, c_void_p, c_size_t),
     "private_size": (c_char_p, POINTER(c_int64)),
 }
 

@@ -48,8 +48,8 @@ type Rows interface {
 type Shape struct {
 	Rows, Cols, Classes int
 	// Bytes is the size of X.
-	Bytes             int
-	Sparse, Quadratic bool
+	Bytes                        int
+	Sparse, Quadratic, HasOffset bool
 	// Scale is one over each column's weighted spread about its mean, or about
 	// zero in a fit with no intercept. It is zero for a column that has none.
 	design.Standard

@@ -35,7 +35,8 @@ func OpenRemote(scratch *arena.Arena, rows, cols int, f family.Family, intercept
 	if j := slices.IndexFunc(r.survey.squares, NotFinite); j >= 0 {
 		return nil, tooLarge(j)
 	}
-	s.Bytes, s.Sparse, s.Centre, s.Lean = int(*r.survey.bytes), *r.survey.sparse != 0, r.survey.centre, r.survey.sums
+	s.Bytes, s.Sparse, s.HasOffset = int(*r.survey.bytes), *r.survey.sparse != 0, *r.survey.offset != 0
+	s.Centre, s.Lean = r.survey.centre, r.survey.sums
 	copy(s.Scale, r.survey.squares)
 	s.Scale[cols] = number(intercept)
 	s.standardize()

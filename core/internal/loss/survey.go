@@ -4,21 +4,22 @@ package loss
 // fields lie in an answer, and its means are under weights that sum to one.
 type survey struct {
 	// The weights are as in Local.
-	top, total, bytes, sparse *float64
+	top, total, bytes, sparse, offset *float64
 	means
 	// These are the columns' Moments about an anchor.
 	centre, sums, squares []float64
 }
 
-func surveyLength(cols, classes int) int { return 4 + meansLength(classes) + 3*cols }
+func surveyLength(cols, classes int) int { return 5 + meansLength(classes) + 3*cols }
 
 func takeSurvey(c cursor, cols, classes int) survey {
-	head := c.take(4)
-	return survey{&head[0], &head[1], &head[2], &head[3], takeMeans(&c, classes), c.take(cols), c.take(cols), c.take(cols)}
+	head := c.take(5)
+	return survey{&head[0], &head[1], &head[2], &head[3], &head[4], takeMeans(&c, classes), c.take(cols), c.take(cols), c.take(cols)}
 }
 
 func (l *Local) survey(s survey, intercept bool) error {
-	*s.top, *s.total, *s.bytes, *s.sparse = l.top, l.total, float64(l.shape.Bytes), number(l.shape.Sparse)
+	*s.top, *s.total, *s.bytes = l.top, l.total, float64(l.shape.Bytes)
+	*s.sparse, *s.offset = number(l.shape.Sparse), number(l.shape.HasOffset)
 	if l.Weight() == 0 { // the rows are still searched for NaN
 		l.top, l.total = 1, 1
 		return l.moments(s.sums, s.squares)

@@ -134,7 +134,9 @@ class BaseGLM(Estimator):
         else:
             # Categories are otherwise expanded to a sparse matrix, which a GPU does not take.
             by_rows = options.memory_limit > 0 or options.device == _abi.DEVICE_CUDA
-            matrix, encoding = categories.learn(X, full_rank=not penalized, intercept=self.fit_intercept, limited=by_rows)
+            matrix, encoding = categories.learn(
+                X, full_rank=not penalized, intercept=self.fit_intercept, limited=by_rows
+            )
             data = native.Data(matrix, y, sample_weight, offset)
         options.borrow("penalty_factor", categories.per_column("penalty_factor", self.penalty_factor, data.X))
         options.borrow("lower", categories.per_column("lower_bounds", self.lower_bounds, data.X))

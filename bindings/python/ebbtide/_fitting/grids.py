@@ -65,7 +65,9 @@ def _runs(cv: Any, groups: Any, stratify: bool) -> int:
     if groups is None and isinstance(cv, numbers.Integral) and not stratify:
         return max(0, arguments.whole("cv", cv))
     asked = "groups" if groups is not None else "stratified folds" if isinstance(cv, numbers.Integral) else "this cv"
-    raise ValueError(f"a dask array is cut into runs of rows, and cannot take {asked}; pass cv=KFold(n), with no shuffle")
+    raise ValueError(
+        f"a dask array is cut into runs of rows, and cannot take {asked}; pass cv=KFold(n), with no shuffle"
+    )
 
 
 def _rows(selection: Any, count: int) -> Array:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils.validation import check_array
 
 from .. import _abi
 from . import lazy
@@ -66,6 +65,8 @@ def as_matrix(X: Any, *, limited: bool) -> Matrix:
         return _frame(frame, limited)
     if _has_rows(X) and (limited or _is_mapped(X) or not hasattr(X, "__array__")):
         return _streamed(X)
+    from sklearn.utils.validation import check_array  # which Dask's workers are spared
+
     values = np.asarray(check_array(X, dtype=FLOATS, ensure_all_finite=False, input_name="X"))
     if values.dtype not in FLOATS or not _lines(values):
         values = np.array(values, result_type(values.dtype), order="C")

@@ -62,7 +62,9 @@ class Scattered(Data):
         try:
             classes = 1 + max(1, *self.each(_last_class)) if options.family == _abi.MULTINOMIAL else 1
             with _calls.handle("private_exchange") as exchange, _calls.handle("job") as job:
-                _calls.call("private_scattered_start", *self.X.shape, classes, options, grid, kind == "cv", exchange, job)
+                _calls.call(
+                    "private_scattered_start", *self.X.shape, classes, options, grid, kind == "cv", exchange, job
+                )
                 for question, length in _questions(exchange):
                     answer = self._ask(question, length)
                     _calls.call("private_exchange_reply", exchange, answer, len(answer) // 8)
@@ -107,8 +109,8 @@ def scatter(X: Any, y: Any, weights: Any, offset: Any, options: _abi.FitOptions)
     sizes = {name: [shape[0] for shape in shapes.get(name, ())] for name in ("X", *given)}
     whole = Matrix((sum(sizes["X"]), _columns(shapes["X"])), result_type(X.dtype))
     for name, values in given.items():
-        classes = values.shape[1] if name == "offset" and np.ndim(values) == 2 and values.shape[1] > 1 else 1
-        graphs.check_shape(name, values, sizes[name], whole.shape[0], classes)
+        by_class = name == "offset" and options.family == _abi.MULTINOMIAL and np.ndim(values) == 2
+        graphs.check_shape(name, values, sizes[name], whole.shape[0], values.shape[1] if by_class else 1)
 
     graph = graphs.Graph("rows", *arrays.values())
     parts = [graph.cut(arrays.get(name, values), sizes[name], sizes["X"]) for name, values in given.items()]
@@ -184,7 +186,9 @@ def _visit(function: Callable[[Data], Any], first: int, X: Any, rest: Data) -> A
 def _answer(question: bytes, length: int, block: Data) -> bytes:
     answer = np.empty(length)
     with native.lent(block) as (problem, _):
-        _calls.call("private_block_answer", problem, block.first, question, len(question) // 8, answer.ctypes.data, length)
+        _calls.call(
+            "private_block_answer", problem, block.first, question, len(question) // 8, answer.ctypes.data, length
+        )
     return answer.tobytes()
 
 

@@ -4,7 +4,6 @@ import numbers
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, column_or_1d
 
 from . import lazy
 from .arguments import Array, doubles
@@ -22,6 +21,8 @@ def real(y: Any) -> Array:
     if type(y) is np.ndarray and y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size:
         return y
     lazy.refuse("y", y)
+    from sklearn.utils.validation import check_array  # which Dask's workers are spared
+
     return np.asarray(check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"))
 
 
@@ -33,7 +34,11 @@ def single(y: Any) -> Array:
         raise ValueError("Complex data not supported: y must be real")
     if values.dtype.kind == "O" and all(isinstance(value, (numbers.Real, np.bool_)) for value in values.flat):
         values = np.array(values.tolist())
-    return values if values.ndim == 1 else np.asarray(column_or_1d(values, warn=True))
+    if values.ndim == 1:
+        return values
+    from sklearn.utils.validation import column_or_1d
+
+    return np.asarray(column_or_1d(values, warn=True))
 
 
 def per_row(name: str, values: Any, rows: int, classes: int = 1) -> Array | None:

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ebbtide/internal/guard"
-	"ebbtide/internal/units"
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/agent/internal/aftermath"
 	"ebbtide/scheduler/agent/internal/foreground"
@@ -22,15 +21,8 @@ import (
 // keepArgument makes the agent's program the keeper of one command.
 const keepArgument = "run-keeper"
 
-const (
-	// Leftovers get this long to end by themselves, as Python's resource tracker
-	// does after freeing shared memory, and then this long after SIGTERM.
-	toFinish, toObey = 500 * time.Millisecond, 2 * time.Second
-	// A process that outlasts SIGKILL by this long is stuck in the kernel.
-	toDie = 20 * time.Second
-	// A driver gets this long for a reading.
-	toAnswer = 5 * time.Second
-)
+// A driver gets this long for a reading.
+const toAnswer = 5 * time.Second
 
 type keeper struct {
 	plan
@@ -44,6 +36,7 @@ type keeper struct {
 	// Only this process reaps the command, so its id is good until ended is set.
 	ended, stopped, forked bool
 	status                 unix.WaitStatus
+	highWater              int64
 }
 
 func keep(args []string) int {
@@ -195,8 +188,7 @@ func (k *keeper) reap() {
 		}
 		k.mirror(status.Stopped())
 		if k.ended = status.Exited() || status.Signaled(); k.ended {
-			k.status = status
-			k.notePeak(usage.Maxrss << 10)
+			k.status, k.highWater = status, usage.Maxrss<<10
 		}
 	}
 }
@@ -207,94 +199,4 @@ func (k *keeper) mirror(stopped bool) {
 		_ = unix.Kill(k.front, map[bool]unix.Signal{true: unix.SIGSTOP, false: unix.SIGCONT}[stopped])
 	}
 	k.stopped = stopped
-}
-
-// notePeak uses the kernel's high-water mark, which catches a peak between two looks.
-// It starts at the gate's size, and with children has their mapped files in it.
-func (k *keeper) notePeak(highWater int64) {
-	var own unix.Rusage
-	if unix.Getrusage(unix.RUSAGE_SELF, &own) == nil && highWater > 2*own.Maxrss<<10 && !k.forked {
-		k.command.peak = max(k.command.peak, highWater-k.command.shared)
-	}
-}
-
-// endLeftovers returns the processes that had to be ended, and those that would not end.
-func (k *keeper) endLeftovers() (ended, survivors []holders.Process) {
-	// What is left of a command over a memory limit may be what grows.
-	patient := k.command.killed != wire.OverMemoryLimit && k.command.killed != wire.OverGPUShare
-	if patient {
-		k.await(toFinish)
-	}
-	if ended = k.living(); patient {
-		for _, process := range ended {
-			_ = unix.Kill(process.PID, unix.SIGTERM)
-			_ = unix.Kill(process.PID, unix.SIGCONT)
-		}
-		k.await(toObey)
-	}
-	select {
-	case <-guard.Go(func() error { sweep(spareNone); return nil }): //nolint:errcheck // what it missed is listed next
-	case <-time.After(toDie):
-	}
-	survivors = k.living()
-	return slices.DeleteFunc(ended, func(p holders.Process) bool {
-		return slices.ContainsFunc(survivors, func(s holders.Process) bool { return s.PID == p.PID })
-	}), survivors
-}
-
-// await returns early once no child is left.
-func (k *keeper) await(limit time.Duration) {
-	for deadline := time.Now().Add(limit); time.Now().Before(deadline); time.Sleep(watchEvery) {
-		if k.reap(); len(children()) == 0 {
-			return
-		}
-	}
-}
-
-func (k *keeper) living() (processes []holders.Process) {
-	var fresh census
-	fresh.refresh()
-	for _, pid := range slices.Sorted(slices.Values(fresh.descendants(os.Getpid()))) {
-		if process, alive := k.machine.Process(pid); alive {
-			processes = append(processes, process)
-		}
-	}
-	return processes
-}
-
-func (k *keeper) report(took time.Duration, leftovers []holders.Process) {
-	switch k.command.killed {
-	case wire.OverMemoryLimit:
-		say("killed the command, as it passed --memory-limit (%s of %s)", units.Bytes(k.command.now), units.Bytes(k.MemoryLimit))
-	case wire.OverGPUShare:
-		say("killed the command, as it passed its share of the GPU (%s of %s)", units.Bytes(k.command.gpuPeak), units.Bytes(k.Lease.Limit))
-	case wire.OverTime:
-		say("killed the command, as it passed --timeout (%v)", k.Timeout)
-	case wire.Asked:
-		say("killed the command, as `ebbtide run` itself was killed")
-	default:
-		if k.status.Signaled() && k.status.Signal() != unix.SIGINT && k.status.Signal() != unix.SIGPIPE { // shells pass over these two
-			say("the command %s", describe(k.status))
-		}
-	}
-	if len(leftovers) > 0 {
-		say("ended what it left running: %s", aftermath.Name(leftovers))
-	}
-	peak := units.Bytes(k.command.peak) + " of RAM"
-	if k.gpu != nil {
-		peak += " and " + units.Bytes(k.command.gpuPeak) + " of GPU memory"
-	}
-	say("peak %s, in %v", peak, took.Round(10*time.Millisecond))
-}
-
-func (k *keeper) ending() ending {
-	switch {
-	case k.command.killed == wire.OverTime:
-		return ending{Status: statusTimedOut, Killed: true}
-	case k.command.killed != "":
-		return ending{Status: statusSignal + int(unix.SIGKILL), Killed: true}
-	case k.status.Signaled():
-		return ending{Signal: k.status.Signal()}
-	}
-	return ending{Status: k.status.ExitStatus()}
 }

@@ -3,9 +3,11 @@ package aftermath
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,20 +22,25 @@ const (
 	leastElsewhere = 1 << 20
 	// A new directory with more files is named in their place.
 	mostOfDirectory = 3
+	// New files are watched this long for another program's writes.
+	watchFor = 100 * time.Millisecond
 )
 
 // shared is this user's shared memory as it was before the command.
 type shared struct {
-	machine     holders.Machine
-	sizes       map[holders.ID]int64
-	directories map[string]bool
+	machine holders.Machine
+	began   time.Time
+	sizes   map[holders.ID]int64
+	// directories are those that held files, with the roots, which everyone writes in.
+	directories, roots map[string]bool
 }
 
 func sharedBefore(machine holders.Machine) *shared {
-	s := &shared{machine: machine, sizes: map[holders.ID]int64{}, directories: map[string]bool{".": true, "/": true, sharedDirectory: true}}
+	s := &shared{machine: machine, began: time.Now(), sizes: map[holders.ID]int64{}, roots: map[string]bool{".": true, "/": true, sharedDirectory: true}}
 	for _, mount := range machine.Mounts() {
-		s.directories[mount.Path] = true
+		s.roots[mount.Path] = true
 	}
+	s.directories = maps.Clone(s.roots)
 	for _, piece := range s.list() {
 		s.sizes[piece.ID] = piece.Bytes
 		for directory := filepath.Dir(piece.Name); !s.directories[directory]; directory = filepath.Dir(directory) {
@@ -64,13 +71,9 @@ type entry struct {
 	name  string
 }
 
-// left is what is new or larger. The kernel keeps no record of who made a file. But
-// the command's processes have gone, so what a living one uses is another program's.
+// left is what is new or larger, and may be the command's.
 func (s *shared) left() (entries []entry, growth int64) {
-	for path, pieces := range s.changes() {
-		if slices.ContainsFunc(pieces, s.isAnothers) {
-			continue
-		}
+	for path, pieces := range s.unclaimed() {
 		var each []entry
 		var total int64
 		for _, piece := range pieces {
@@ -89,31 +92,61 @@ func (s *shared) left() (entries []entry, growth int64) {
 	return entries, growth
 }
 
-// changes groups the pieces by their outermost new directory, which has one maker, or else by their names.
-func (s *shared) changes() map[string][]holders.Shared {
-	pieces := slices.DeleteFunc(s.list(), func(piece holders.Shared) bool {
-		size, old := s.sizes[piece.ID]
-		return old && piece.Bytes <= size
-	})
-	if len(pieces) == 0 {
+// unclaimed groups the changed pieces that no other program is at work on. The kernel
+// keeps no record of who made a file. But the command's processes have gone, so
+// what is in use or still changing is another's, and so is the directory that it is in.
+func (s *shared) unclaimed() map[string][]holders.Shared {
+	first := s.changed()
+	if len(first) == 0 {
 		return nil
 	}
-	pieces, _ = s.machine.FindUsers(pieces)
-	groups := map[string][]holders.Shared{}
-	for _, piece := range pieces {
-		if piece.Kind != holders.File && piece.Kind != holders.Segment {
-			continue
+	sizes, claimed := map[holders.ID]int64{}, map[string]bool{}
+	claim := func(piece holders.Shared) {
+		claimed[s.group(piece)] = true
+		if directory := filepath.Dir(piece.Name); !s.roots[directory] {
+			claimed[directory] = true
 		}
+	}
+	first, _ = s.machine.FindUsers(first)
+	for _, piece := range first {
+		sizes[piece.ID] = piece.Bytes
+		if _, creatorLives := s.machine.Process(piece.Creator); piece.Removable() && (piece.InUse || creatorLives) {
+			claim(piece)
+		}
+	}
+	time.Sleep(watchFor)
+	second := s.changed()
+	for _, piece := range second {
+		if size, seen := sizes[piece.ID]; !seen || size != piece.Bytes {
+			claim(piece)
+		}
+	}
+	groups := map[string][]holders.Shared{}
+	for _, piece := range second {
 		path := piece.Name
-		for !s.directories[filepath.Dir(path)] {
+		for !claimed[path] && !s.roots[path] {
 			path = filepath.Dir(path)
 		}
-		groups[path] = append(groups[path], piece)
+		if !claimed[path] {
+			groups[s.group(piece)] = append(groups[s.group(piece)], piece)
+		}
 	}
 	return groups
 }
 
-func (s *shared) isAnothers(piece holders.Shared) bool {
-	_, creatorLives := s.machine.Process(piece.Creator)
-	return piece.InUse || creatorLives
+func (s *shared) changed() []holders.Shared {
+	return slices.DeleteFunc(s.list(), func(piece holders.Shared) bool {
+		size, old := s.sizes[piece.ID]
+		// An old file may have been beyond the end of the first list. The kernel's stamps are coarse.
+		return old && piece.Bytes <= size || !old && piece.Changed.Before(s.began.Add(-2*time.Second))
+	})
+}
+
+// group is a piece's outermost new directory, or else its name.
+func (s *shared) group(piece holders.Shared) string {
+	path := piece.Name
+	for !s.directories[filepath.Dir(path)] {
+		path = filepath.Dir(path)
+	}
+	return path
 }

@@ -125,7 +125,7 @@ func (r *report) onShared() (all []advice) {
 		switch {
 		case !piece.InUse:
 			unused, removals = unused+piece.Bytes, append(removals, piece.Removal())
-		case piece.Kind != holders.File && piece.Kind != holders.Segment:
+		case !piece.Removable():
 			nameless += piece.Bytes
 		}
 	}

@@ -2,12 +2,12 @@ package holders
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,8 +38,9 @@ type Shared struct {
 	// InUse can be true of a segment whose processes are hidden.
 	InUse bool `json:"in_use"`
 
-	ID  ID     `json:"-"`
-	UID uint32 `json:"-"`
+	ID      ID        `json:"-"`
+	UID     uint32    `json:"-"`
+	Changed time.Time `json:"-"`
 	// Creator is the process that made a segment.
 	Creator int `json:"-"`
 }
@@ -51,6 +52,9 @@ func (s Shared) String() string {
 	label := map[Kind]string{Segment: "System V segment ", Deleted: "deleted file ", Memfd: "memfd ", Mapping: "shared mapping of "}
 	return label[s.Kind] + plain.Text(s.Name)
 }
+
+// Removable says that the piece stays after its last user, until it is removed.
+func (s Shared) Removable() bool { return s.Kind == File || s.Kind == Segment }
 
 // Removal is the shell command that would free a file or a segment.
 func (s Shared) Removal() string {
@@ -97,35 +101,49 @@ func (m Machine) Mounts() (mounts []Mount) {
 	return mounts
 }
 
-// mostEntries bounds the time spent in one tmpfs.
-const mostEntries = 200_000
+// mostEntries bounds the time spent in one tmpfs, which may hold a whole data set.
+const mostEntries = 20_000
 
-// Files lists the files that can be reached under a directory, on its file system.
-func (m Machine) Files(directory string) (files []Shared) {
-	top, _ := filepath.EvalSymlinks(filepath.Join(m.root, directory))
+// Files lists the files that can be reached under a directory, on its file
+// system. Of very many, it lists those nearest the top.
+func (m Machine) Files(top string) (files []Shared) {
 	var mount unix.Stat_t
-	_ = unix.Stat(top, &mount)
-	seen := map[ID]bool{}
-	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
-		var stat unix.Stat_t
-		found := entry != nil && unix.Lstat(path, &stat) == nil && stat.Dev == mount.Dev
-		id := ID{stat.Dev, stat.Ino}
-		switch {
-		case len(seen) == mostEntries:
-			return fs.SkipAll
-		case !found && entry != nil && entry.IsDir():
-			return fs.SkipDir
-		case found && entry.Type().IsRegular() && !seen[id]:
-			files = append(files, sharedFile(File, filepath.Join(directory, path[len(top):]), &stat))
+	_ = unix.Stat(filepath.Join(m.root, top), &mount)
+	seen, room := map[ID]bool{}, mostEntries
+	for queue := []string{top}; len(queue) > 0 && room > 0; queue = queue[1:] {
+		for _, name := range firstNames(filepath.Join(m.root, queue[0]), room) {
+			room--
+			path := filepath.Join(queue[0], name)
+			var stat unix.Stat_t
+			if unix.Lstat(filepath.Join(m.root, path), &stat) != nil || stat.Dev != mount.Dev || seen[ID{stat.Dev, stat.Ino}] {
+				continue
+			}
+			switch seen[ID{stat.Dev, stat.Ino}] = true; stat.Mode & unix.S_IFMT {
+			case unix.S_IFDIR:
+				queue = append(queue, path)
+			case unix.S_IFREG:
+				files = append(files, sharedFile(File, path, &stat))
+			}
 		}
-		seen[id] = true
-		return nil
-	})
+	}
 	return files
 }
 
+func firstNames(path string, count int) []string {
+	directory, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer directory.Close()
+	names, _ := directory.Readdirnames(count)
+	return names
+}
+
 func sharedFile(kind Kind, name string, stat *unix.Stat_t) Shared {
-	return Shared{Kind: kind, Name: name, Bytes: stat.Blocks * 512, User: userName(stat.Uid), ID: ID{stat.Dev, stat.Ino}, UID: stat.Uid}
+	return Shared{
+		Kind: kind, Name: name, Bytes: stat.Blocks * 512, User: userName(stat.Uid),
+		ID: ID{stat.Dev, stat.Ino}, UID: stat.Uid, Changed: time.Unix(stat.Ctim.Unix()),
+	}
 }
 
 // Segments lists System V shared memory.
@@ -143,7 +161,7 @@ func (m Machine) Segments() (segments []Shared) {
 		uid := uint32(row["uid"])
 		segments = append(segments, Shared{
 			Kind: Segment, Name: strconv.FormatInt(row["shmid"], 10), Bytes: row["rss"], User: userName(uid), InUse: row["nattch"] > 0,
-			ID: ID{inode: uint64(row["shmid"])}, UID: uid, Creator: int(row["cpid"]),
+			ID: ID{inode: uint64(row["shmid"])}, UID: uid, Changed: time.Unix(row["ctime"], 0), Creator: int(row["cpid"]),
 		})
 	}
 	return segments

@@ -1,4 +1,8 @@
-// Command ebbtide-agent supervises trials. The library starts and stops it.
+// Command ebbtide-agent supervises trials; for that, the library starts and stops it.
+// By hand it has two commands, which are those of `ebbtide` and need no Python:
+//
+//	ebbtide-agent run [OPTIONS] -- COMMAND [ARGUMENTS]
+//	ebbtide-agent doctor [--json]
 package main
 
 import (

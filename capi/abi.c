@@ -140,11 +140,15 @@ EXPORT(run, (ebb_study study, const char *options), (study, (char *)options))
 EXPORT(run_start, (ebb_study study, const char *options, ebb_job *job), (study, (char *)options, job))
 
 EXPORT(private_run_start,
-       (ebb_study study, const char *options, const char *zygote, int32_t payload, int32_t notify, ebb_job *job),
-       (study, (char *)options, (char *)zygote, payload, notify, job))
+       (ebb_study study, const char *options, const char *zygote, int32_t payload, int32_t notify, int32_t cluster,
+        ebb_job *job),
+       (study, (char *)options, (char *)zygote, payload, notify, cluster, job))
 EXPORT(private_notice, (ebb_job job, double seconds, char *dst, size_t capacity, size_t *needed),
        (job, seconds, dst, capacity, needed))
 EXPORT(private_notice_handled, (ebb_job job), (job))
+EXPORT(private_cluster_update, (ebb_job job, const char *workers, char *dst, size_t capacity, size_t *needed),
+       (job, (char *)workers, dst, capacity, needed))
+EXPORT(private_cluster_connect, (ebb_job job, const char *worker, int32_t socket), (job, (char *)worker, socket))
 EXPORT(private_check_run, (const char *options), ((char *)options))
 EXPORT(private_normalize, (const char *param, char *dst, size_t capacity, size_t *needed),
        ((char *)param, dst, capacity, needed))

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"ebbtide/internal/cluster"
 	"ebbtide/scheduler/runner"
 	"ebbtide/scheduler/study"
 )
@@ -19,13 +20,16 @@ type notice struct {
 	Ended *study.Record `json:"ended,omitempty"`
 }
 
+// A mailbox is what passes between a run and the Python package.
 type mailbox struct {
+	wanted          bool // the caller takes notices
+	cluster         *cluster.Cluster
 	posted, handled chan struct{}
 	current         atomic.Pointer[notice]
 }
 
-func newMailbox() *mailbox {
-	return &mailbox{posted: make(chan struct{}, 1), handled: make(chan struct{}, 1)}
+func newMailbox(wanted bool) *mailbox {
+	return &mailbox{wanted: wanted, posted: make(chan struct{}, 1), handled: make(chan struct{}, 1)}
 }
 
 func (m *mailbox) subscribe(options *runner.Options) {

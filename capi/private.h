@@ -9,11 +9,17 @@
  * which inherits the descriptor `payload`. With `notify`, the run waits at each
  * trial's start and end until its notice has been handled. */
 ebb_status ebb_private_run_start(ebb_study study, const char *options, const char *zygote, int32_t payload,
-                                 int32_t notify, ebb_job *job, ebb_error **error);
+                                 int32_t notify, int32_t cluster, ebb_job *job, ebb_error **error);
 
 /* Waits up to `seconds` for such a run's notice: {"began": trial}, {"ended": record} or null. */
 ebb_status ebb_private_notice(ebb_job job, double seconds, char *dst, size_t capacity, size_t *needed, ebb_error **error);
 ebb_status ebb_private_notice_handled(ebb_job job, ebb_error **error);
+
+/* A run with `cluster` set has its trials on the nodes that these give it. The first takes the
+ * JSON list of workers and writes a plan; the second copies a socket that leads to one of them. */
+ebb_status ebb_private_cluster_update(ebb_job job, const char *workers, char *dst, size_t capacity, size_t *needed,
+                                      ebb_error **error);
+ebb_status ebb_private_cluster_connect(ebb_job job, const char *worker, int32_t socket, ebb_error **error);
 
 /* Checks the options of a run, and starts nothing. */
 ebb_status ebb_private_check_run(const char *options, ebb_error **error);

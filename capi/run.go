@@ -6,8 +6,11 @@ import "C"
 import (
 	"context"
 
+	"ebbtide/internal/cluster"
+	"ebbtide/internal/executor"
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/runner"
+	"ebbtide/scheduler/study"
 )
 
 func readRun(text *C.char) (options runner.Options, err error) {
@@ -15,11 +18,10 @@ func readRun(text *C.char) (options runner.Options, err error) {
 	if options.Env == nil {
 		options.Env = hostEnvironment()
 	}
-	options.Beside = libraryDirectory()
 	return options, err
 }
 
-func startRun(handle C.ebb_study, text *C.char, zygote *wire.Zygote, notify bool, out *C.ebb_job) error {
+func startRun(handle C.ebb_study, text *C.char, host executor.Host, notices *mailbox, out *C.ebb_job) error {
 	if out == nil {
 		return null("job")
 	}
@@ -28,11 +30,7 @@ func startRun(handle C.ebb_study, text *C.char, zygote *wire.Zygote, notify bool
 	if err != nil {
 		return err
 	}
-	var notices *mailbox
-	if options.Zygote = zygote; zygote != nil {
-		notices = newMailbox()
-	}
-	if notify {
+	if notices != nil && notices.wanted {
 		notices.subscribe(&options)
 	}
 	s, err := studies.borrow(handle.id, false)
@@ -41,9 +39,14 @@ func startRun(handle C.ebb_study, text *C.char, zygote *wire.Zygote, notify bool
 	}
 	out.id = startJob(s.ctx, notices, func(ctx context.Context, _ *job) error {
 		defer s.users.Done()
-		return runner.Run(ctx, s.value.Study, options)
+		return run(ctx, s.value.Study, options, host)
 	})
 	return nil
+}
+
+func run(ctx context.Context, s *study.Study, options runner.Options, host executor.Host) error {
+	host.Beside = libraryDirectory()
+	return runner.Run(executor.WithHost(ctx, host), s, options)
 }
 
 //export ebbgo_run
@@ -53,23 +56,28 @@ func ebbgo_run(handle C.ebb_study, text *C.char, failure **C.ebb_error) C.ebb_st
 		if err != nil {
 			return err
 		}
-		return runner.Run(ctx, s.Study, options)
+		return run(ctx, s.Study, options, executor.Host{})
 	})
 }
 
 //export ebbgo_run_start
 func ebbgo_run_start(handle C.ebb_study, text *C.char, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
-	return call(failure, func() error { return startRun(handle, text, nil, false, out) })
+	return call(failure, func() error { return startRun(handle, text, executor.Host{}, nil, out) })
 }
 
 //export ebbgo_private_run_start
-func ebbgo_private_run_start(handle C.ebb_study, text, command *C.char, payload, notify C.int32_t, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
+func ebbgo_private_run_start(handle C.ebb_study, text, command *C.char, payload, notify, onCluster C.int32_t, out *C.ebb_job, failure **C.ebb_error) C.ebb_status {
 	return call(failure, func() error {
 		zygote := wire.Zygote{Payload: int(payload)}
 		if err := readJSON("zygote", command, &zygote.Command); err != nil {
 			return err
 		}
-		return startRun(handle, text, &zygote, notify != 0, out)
+		host, notices := executor.Host{Zygote: &zygote}, newMailbox(notify != 0)
+		if onCluster != 0 {
+			notices.cluster = cluster.New(zygote.Payload)
+			host.Cluster = notices.cluster.Open
+		}
+		return startRun(handle, text, host, notices, out)
 	})
 }
 

@@ -3,57 +3,60 @@ package runner
 import (
 	"cmp"
 
+	"ebbtide/internal/executor"
 	"ebbtide/internal/wire"
 )
 
 // mostPerCore bounds how far the cores are oversubscribed to fill the GPUs.
 const mostPerCore = 4
 
-// admission decides how many trials run at once.
+// admission decides how many trials run at once on one node.
 type admission struct {
-	cores int
-	fixed int // the user's number of workers, or zero
-	most  int // bounds the automatic number
-	slots int // how many trials the GPUs hold, or zero with none
+	options Options
+	cores   int
+	budget  int64 // of memory, or zero
+	most    int   // bounds the automatic number
+	slots   int   // how many trials the GPUs hold, or zero with none
 	// ramp doubles with each steady peak, so that the first trials show their
 	// size before all the cores are filled.
 	ramp       int
 	peak, room int64
-	// alone holds trials that were ended to save the machine, until they have
-	// run with no other.
-	alone map[int]bool
 }
 
-func newAdmission(o Options, cores, slots int) admission {
-	most := int(min(float64(cores)/cmp.Or(o.CPUs, 1), mostWorkers))
+func newAdmission(o Options, machine executor.Machine, slots int) admission {
+	a := admission{options: o, slots: slots, ramp: 1}
+	a.resize(machine)
+	return a
+}
+
+func (a *admission) resize(machine executor.Machine) {
+	o := a.options
+	most := int(min(float64(machine.Cores)/cmp.Or(o.CPUs, 1), mostWorkers))
 	// Whoever gives each trial a fixed share of the GPUs means them to be filled.
 	if !o.gpus().Request().Measured && o.CPUs <= 1 {
-		most = max(most, min(slots, mostPerCore*cores))
+		most = max(most, min(a.slots, mostPerCore*machine.Cores))
 	}
-	most = max(1, min(most, cmp.Or(o.MaxWorkers, most)))
-	return admission{cores: cores, fixed: o.Workers, most: most, slots: slots, ramp: 1, alone: map[int]bool{}}
+	a.cores, a.budget, a.most = machine.Cores, machine.Memory, max(1, min(most, cmp.Or(o.MaxWorkers, most)))
 }
 
 // workers is how many trials the cores and the memory have room for.
 func (a *admission) workers() int {
+	room := min(cmp.Or(a.room, a.budget), cmp.Or(a.budget, a.room))
 	switch {
-	case a.fixed > 0:
-		return a.fixed
-	case a.peak == 0 || a.room == 0:
+	case a.options.Workers > 0:
+		return a.options.Workers
+	case a.peak == 0 || room == 0:
 		return a.most
 	}
-	return int(max(1, min(int64(a.most), a.room/a.peak)))
+	return int(max(1, min(int64(a.most), room/a.peak)))
 }
 
 func (a *admission) admits(running int) bool {
-	if len(a.alone) > 0 {
-		return running == 0
-	}
-	return running < a.workers() && (a.fixed > 0 || running < a.ramp)
+	return running < a.workers() && (a.options.Workers > 0 || running < a.ramp)
 }
 
-func (a *admission) threads() int {
-	if len(a.alone) > 0 {
+func (a *admission) threads(alone bool) int {
+	if alone {
 		return a.cores
 	}
 	return max(1, a.cores/min(a.workers(), cmp.Or(a.slots, mostWorkers)))

@@ -37,6 +37,7 @@ type conversation struct {
 	study   *study.Study
 	outcome *study.Result
 	crowded bool // another trial has run beside it
+	alone   bool // none may
 	lease   *lease.Lease
 }
 
@@ -76,7 +77,8 @@ func (c *conversation) declare(text []byte) (reply string, err error) {
 }
 
 // result is what the trial said when it finished, or else what its exit shows.
-func (c *conversation) result(exit wire.Exit, options Options) (result study.Result) {
+// Python's trials must finish, while any other may just exit.
+func (c *conversation) result(exit wire.Exit, options Options, mustFinish bool) (result study.Result) {
 	used := units.Bytes(exit.PeakMemory)
 	switch {
 	case c.outcome != nil:
@@ -89,7 +91,7 @@ func (c *conversation) result(exit wire.Exit, options Options) (result study.Res
 		result = c.killed(study.Interrupted, "was ended at %s to save the machine's memory, and runs again alone,", used)
 	case exit.Killed == wire.MachineFull:
 		result = c.killed(study.OutOfMemory, "was ended at %s, as the machine's memory was running out,", used)
-	case exit.Failure != "" || options.Zygote != nil:
+	case exit.Failure != "" || mustFinish:
 		result.Error = logTail(c.Log) + "the trial's process " + cmp.Or(exit.Failure, "exited before its function returned")
 	}
 	result.PeakMemory, result.Seconds = exit.PeakMemory, exit.Seconds
@@ -104,11 +106,6 @@ func (c *conversation) killed(state study.State, format string, args ...any) stu
 	slices.Sort(values)
 	with := cmp.Or(strings.Join(values, ", "), "no parameter declared")
 	return study.Result{State: state, Error: fmt.Sprintf("trial %d %s with %s; the search goes on", c.Number, fmt.Sprintf(format, args...), with)}
-}
-
-// interrupted keeps the result of a trial that was killed after it had finished.
-func (c *conversation) interrupted() study.Result {
-	return *cmp.Or(c.outcome, &study.Result{State: study.Interrupted})
 }
 
 func refusal(err error) string { return encode(map[string]string{"error": err.Error()}) }

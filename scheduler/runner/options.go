@@ -5,12 +5,10 @@ import (
 	"context"
 	"encoding/json"
 
-	"ebbtide/internal/helper"
 	"ebbtide/internal/invalid"
 	"ebbtide/internal/launch"
 	"ebbtide/internal/strictjson"
 	"ebbtide/internal/units"
-	"ebbtide/internal/wire"
 	"ebbtide/scheduler/study"
 )
 
@@ -49,17 +47,13 @@ type Options struct {
 	// Its CUDA_VISIBLE_DEVICES says which GPUs may be leased.
 	Env []string `json:"env"`
 	// Agent is the path of ebbtide-agent. Without it, the program is sought in
-	// the directory EBBTIDE_BIN, in Beside, beside this executable, and in PATH.
-	Agent  string `json:"agent"`
-	Beside string `json:"-"`
+	// the directory EBBTIDE_BIN, beside this executable, and in PATH.
+	Agent string `json:"agent"`
 
 	// Began, if set, is called before a trial's process starts, and Ended once its
 	// result is recorded. The run waits for them, and ends with their error.
 	Began func(context.Context, study.Trial) error  `json:"-"`
 	Ended func(context.Context, study.Record) error `json:"-"`
-
-	// Zygote is for the Python package; other modules cannot name its type.
-	Zygote *wire.Zygote `json:"-"`
 }
 
 // UnmarshalJSON refuses unknown keys and bad values, and reads memory_limit and
@@ -101,7 +95,3 @@ func (o Options) validate() error {
 }
 
 func (o Options) gpus() launch.GPUs { return launch.GPUs{Count: o.GPUs, Memory: o.GPUMemory} }
-
-func (o Options) agentSearch() helper.Search {
-	return helper.Search{Path: o.Agent, Beside: o.Beside, Env: o.Env}
-}

@@ -1,8 +1,3 @@
-// Package runner drives a study with one process per trial, so that whatever a
-// trial allocates is returned when it ends.
-//
-// Each trial runs Options.Command under ebbtide-agent, and talks to the study
-// in JSON lines on descriptor 3, as docs/c-and-go.md describes.
 package runner
 
 import (
@@ -10,13 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
 
+	"ebbtide/internal/executor"
+	"ebbtide/internal/helper"
 	"ebbtide/internal/launch"
 	"ebbtide/internal/lease"
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/study"
 )
+
+// mostLosses is how many nodes may go down with a trial before it is taken for the cause.
+const mostLosses = 3
 
 // Run runs trials until the study ends, and returns once every process that it
 // started has gone. A trial's failure is recorded, and is no error of Run's.
@@ -28,61 +31,67 @@ func Run(ctx context.Context, s *study.Study, options Options) (err error) {
 	if err := options.validate(); err != nil {
 		return err
 	}
-	r := run{study: s, options: options, trials: map[int]*conversation{}}
-	cards, err := options.gpus().Cards(ctx, options.agentSearch())
-	if err != nil {
-		return err
+	r := run{
+		study: s, options: options, host: executor.HostOf(ctx), byHandle: map[executor.Node]*node{},
+		needs: lease.Needs{}, alone: map[int]bool{}, losses: map[int]int{},
 	}
-	if len(cards) > 0 {
-		r.pool = lease.NewPool(options.gpus().Request(), cards)
-	}
-	r.admission = newAdmission(options, min(runtime.GOMAXPROCS(0), runtime.NumCPU()), r.slots())
-	r.options.Env, r.ownThreads = launch.ShareThreads(options.gpus().Environment(options.Env), r.admission.threads())
-	config := launch.Config{
-		Search: r.options.agentSearch(), Command: options.Command, Zygote: options.Zygote,
-		MemoryLimit: options.MemoryLimit, Timeout: options.TrialTimeout, Cards: cards,
-	}
-	if r.agent, err = launch.Start(ctx, config); err != nil {
+	if r.executor, err = r.open(ctx); err != nil {
 		return err
 	}
 	err = r.loop(ctx)
-	r.agent.Stop()
-	for _, trial := range r.trials {
-		if tellErr := s.Tell(trial.Number, trial.interrupted()); err == nil {
-			err = tellErr
+	r.executor.Stop()
+	for _, n := range r.nodes {
+		for _, trial := range n.all() {
+			err = cmp.Or(err, s.Tell(trial.Number, n.interrupted(trial)))
 		}
 	}
 	return cmp.Or(ctx.Err(), err)
 }
 
 type run struct {
-	study      *study.Study
-	agent      *launch.Agent
-	options    Options
-	admission  admission
-	ownThreads bool // the user has set no number of threads
-	trials     map[int]*conversation
-	begun      bool
-	pool       *lease.Pool // nil with no GPUs
-	// waiting is one of the trials that needs more room than was free. No other starts before it.
-	waiting *conversation
+	study    *study.Study
+	options  Options
+	host     executor.Host
+	executor executor.Executor
+	nodes    []*node // in the order of their arrival
+	byHandle map[executor.Node]*node
+	asked    int // trials that have not been told
+	begun    bool
+
+	// What is known of a trial holds on whichever node it runs again.
+	needs  lease.Needs
+	alone  map[int]bool // ended to save a machine, and yet to run with no other
+	losses map[int]int
 }
 
-func (r *run) slots() int {
-	if r.pool == nil {
-		return 0
+func (r *run) open(ctx context.Context) (executor.Executor, error) {
+	o := r.options
+	limits := executor.Limits{GPUs: o.gpus(), Memory: o.MemoryLimit, Timeout: o.TrialTimeout}
+	if r.host.Cluster != nil {
+		return r.host.Cluster(limits, filepath.Join(r.study.Snapshot().Directory, "trials"))
 	}
-	return r.pool.Slots()
+	search := helper.Search{Path: o.Agent, Beside: r.host.Beside, Env: o.Env}
+	machine, err := executor.Survey(ctx, limits.GPUs, search)
+	if err != nil {
+		return nil, err
+	}
+	config := launch.Config{Search: search, Command: o.Command, Zygote: r.host.Zygote}
+	agent, err := machine.Launch(ctx, config, limits, r.newNode(machine).admission.threads(false))
+	if err != nil {
+		return nil, err
+	}
+	return executor.Local(machine, agent), nil
 }
 
 func (r *run) loop(ctx context.Context) error {
 	for {
-		if err := r.fill(ctx); errors.Is(err, study.ErrDone) {
+		short, err := r.fill(ctx)
+		if errors.Is(err, study.ErrDone) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		event, err := r.agent.Receive(ctx)
+		event, err := r.executor.Next(ctx, short)
 		if err != nil {
 			return fmt.Errorf("%w; the trials so far are kept, and the same call resumes", err)
 		}
@@ -92,106 +101,151 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// fill starts trials while there is room and the study has any.
-func (r *run) fill(ctx context.Context) error {
-	if r.waiting != nil {
-		if err := r.start(ctx, r.waiting); err != nil {
-			return err
+// fill starts trials while there is room and the study has any. It reports whether the room ran out first.
+func (r *run) fill(ctx context.Context) (short bool, err error) {
+	for _, n := range r.nodes {
+		if trial := n.waiting; trial != nil {
+			n.waiting = nil
+			if err := r.start(ctx, cmp.Or(r.idle(), n), trial); err != nil {
+				return false, err
+			}
 		}
 	}
-	for r.waiting == nil && r.admission.admits(len(r.trials)) && (r.pool == nil || r.pool.HasRoom()) {
-		trial, err := r.study.AskReproducibly()
-		if errors.Is(err, study.ErrDone) && !r.begun {
+	for r.options.Workers > 0 || r.options.MaxWorkers == 0 || r.asked < r.options.MaxWorkers {
+		n := r.roomiest()
+		if n == nil && (len(r.nodes) > 0 || !r.overdue()) {
+			return true, nil
+		}
+		trial, err := r.study.AskReproducibly() // once overdue, it only says how the study has ended
+		if errors.Is(err, study.ErrDone) && !r.begun && n != nil {
 			trial, err = r.study.AskCheck()
 		}
-		if len(r.trials) > 0 && errors.Is(err, study.ErrPending) {
-			return nil
+		if r.asked > 0 && errors.Is(err, study.ErrPending) {
+			break
 		}
 		if err != nil {
-			return err
+			return false, err
 		}
-		r.begun, r.trials[trial.Number] = true, &conversation{Trial: trial, study: r.study}
-		if err := r.start(ctx, r.trials[trial.Number]); err != nil {
-			return err
+		r.begun, r.asked = true, r.asked+1
+		if err := r.start(ctx, n, &conversation{Trial: trial, study: r.study, alone: r.alone[trial.Number]}); err != nil {
+			return false, err
 		}
+	}
+	return false, nil
+}
+
+func (r *run) overdue() bool {
+	deadline, set := r.study.Deadline()
+	return set && time.Since(deadline) > time.Millisecond
+}
+
+func (r *run) idle() *node {
+	if at := slices.IndexFunc(r.nodes, func(n *node) bool { return len(n.running) == 0 && n.waiting == nil }); at >= 0 {
+		return r.nodes[at]
 	}
 	return nil
 }
 
-func (r *run) start(ctx context.Context, trial *conversation) error {
-	if r.waiting = nil; r.pool != nil {
-		if trial.lease = r.pool.Grant(trial.Number, trial.ConfigID); trial.lease == nil {
-			r.waiting = trial
-			return nil
+// roomiest is the least busy of the nodes that can take a trial, or nil.
+func (r *run) roomiest() (best *node) {
+	for _, n := range r.nodes {
+		if (best == nil || n.busyness() < best.busyness()) && n.hasRoom() {
+			best = n
 		}
 	}
-	if len(r.trials) > 1 {
-		for _, running := range r.trials {
-			running.crowded = true
-		}
+	return best
+}
+
+// start leaves a trial waiting on a node that has too little room for it.
+func (r *run) start(ctx context.Context, n *node, trial *conversation) error {
+	if !n.take(trial) {
+		return nil
 	}
 	if r.options.Began != nil && trial.Number != study.CheckNumber {
 		if err := r.options.Began(ctx, trial.Trial); err != nil {
 			return err
 		}
 	}
-	r.agent.Send(r.assignment(trial))
+	n.launch(trial)
 	return nil
 }
 
-// assignment carries the settings twice: a command starts with them, but a trial
-// that the zygote forks must apply them from its first line.
-func (r *run) assignment(trial *conversation) wire.Request {
-	request := wire.Request{Trial: trial.Number, Log: trial.Log}
-	first := struct {
-		study.Trial
-		Threads int                `json:"threads,omitzero"`
-		GPU     launch.GPUSettings `json:"gpu,omitzero"`
-	}{Trial: trial.Trial}
-	if r.admission.slots = r.slots(); r.ownThreads {
-		first.Threads = r.admission.threads()
-		request.Env = wire.ThreadSettings(first.Threads)
-	}
-	if trial.lease != nil {
-		first.GPU = launch.SettingsFor(trial.lease, r.options.Env)
-		request.Env, request.Lease = append(request.Env, first.GPU.Env...), launch.WireLease(trial.lease)
-	}
-	request.Line = encode(first)
-	return request
-}
-
-func (r *run) handle(ctx context.Context, event wire.Event) error {
-	switch trial := r.trials[event.Trial]; {
+func (r *run) handle(ctx context.Context, event executor.Event) error {
+	switch n := r.byHandle[event.Node]; {
+	case event.Node == nil:
+		for _, n := range r.nodes {
+			n.admission.resize(n.Machine())
+		}
+	case event.Joined:
+		n = r.newNode(event.Node.Machine())
+		n.Node, r.byHandle[event.Node], r.nodes = event.Node, n, append(r.nodes, n)
+	case event.Lost != nil:
+		return r.lose(ctx, n, event.Lost)
 	case event.Load != nil:
-		r.admission.observe(*event.Load)
+		n.admission.observe(*event.Load)
 	case event.GPULoad != nil:
-		r.pool.Observe(*event.GPULoad)
+		n.pool.Observe(*event.GPULoad)
+	case n.running[event.Trial] == nil:
+		return fmt.Errorf("a node spoke of trial %d, which it does not run", event.Trial)
 	case event.Exit != nil:
-		return r.end(ctx, trial, *event.Exit)
+		return r.end(ctx, n, n.running[event.Trial], event)
 	default:
-		reply, kill := trial.hear(event.Line)
-		if reply != "" || kill {
-			r.agent.Send(wire.Request{Trial: event.Trial, Line: reply, Kill: kill})
+		if reply, kill := n.running[event.Trial].hear(event.Line); reply != "" || kill {
+			n.Send(wire.Request{Trial: event.Trial, Line: reply, Kill: kill})
 		}
 	}
 	return nil
 }
 
-func (r *run) end(ctx context.Context, trial *conversation, exit wire.Exit) error {
-	result := trial.result(exit, r.options)
-	delete(r.admission.alone, trial.Number)
+func (r *run) end(ctx context.Context, n *node, trial *conversation, event executor.Event) error {
+	exit := *event.Exit
+	if event.Unreturned != "" {
+		trial.outcome = &study.Result{Error: "the trial's files could not be sent back from its node: " + event.Unreturned}
+	}
+	result := trial.result(exit, r.options, r.host.Zygote != nil)
+	delete(r.alone, trial.Number)
 	if result.State == study.Interrupted {
-		r.admission.alone[trial.Number] = true
+		r.alone[trial.Number] = true
 	} else if exit.Killed != wire.MachineFull { // a trial that cannot run at all says nothing of the rest
-		r.admission.trust(exit.PeakMemory)
+		n.admission.trust(exit.PeakMemory)
 	}
 	if trial.lease != nil {
-		result = trial.returnLease(r.pool, exit, result)
+		result = trial.returnLease(n.pool, exit, result)
 	}
+	return r.tell(ctx, n, trial, result)
+}
+
+// lose has a node's trials run again elsewhere, but for those whose results are whole.
+func (r *run) lose(ctx context.Context, n *node, cause error) error {
+	for _, number := range slices.Sorted(maps.Keys(n.running)) {
+		trial := n.running[number]
+		result := n.interrupted(trial)
+		if result.State == study.Interrupted || result.Error != "" { // its error may be the node's end, as it saw it
+			result = study.Result{State: study.Interrupted, Error: fmt.Sprintf("trial %d was lost with %v", number, cause)}
+			if r.losses[number]++; r.losses[number] >= mostLosses {
+				result = study.Result{Error: fmt.Sprintf("the trial's node was lost %d times, last with %v", r.losses[number], cause)}
+			} else if number == study.CheckNumber {
+				r.begun = false
+			}
+		}
+		if err := r.tell(ctx, n, trial, result); err != nil {
+			return err
+		}
+	}
+	delete(r.byHandle, n.Node)
+	if r.nodes = slices.DeleteFunc(r.nodes, func(other *node) bool { return other == n }); n.waiting == nil {
+		return nil
+	}
+	r.asked--
+	return r.study.Tell(n.waiting.Number, study.Result{State: study.Interrupted})
+}
+
+func (r *run) tell(ctx context.Context, n *node, trial *conversation, result study.Result) error {
 	if err := r.study.Tell(trial.Number, result); err != nil {
 		return err
 	}
-	delete(r.trials, trial.Number)
+	delete(n.running, trial.Number)
+	r.asked--
 	if record, found := r.study.Record(trial.Number); found && r.options.Ended != nil {
 		return r.options.Ended(ctx, record)
 	}

@@ -1,15 +1,16 @@
 """Runs a study's trials in processes of their own."""
 
 import codecs
+import contextlib
 import json
 import numbers
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from . import _abi, _calls, _json
-from ._loader import NATIVE
+from ._cluster.argument import Cluster
+from ._interpreter import python_command
 from ._study import Study
 
 
@@ -27,6 +28,7 @@ class Runner:
         gpu_memory: Any = None,
         cpus: float | None = None,
         max_workers: int | None = None,
+        cluster: Any = None,
     ) -> None:
         self._limits = {
             "workers": _worker_count(workers),
@@ -38,6 +40,7 @@ class Runner:
             "gpu_memory": gpu_memory,
         }
         self._show_output = show_output
+        self.cluster = None if cluster is None else Cluster(cluster)
         _calls.call("private_check_run", self._options())
 
     def run(
@@ -50,10 +53,15 @@ class Runner:
         """`notify` gets {"began": trial} and {"ended": record}, and the search waits for it."""
         echo = _Echo()
         study._stale = True
-        zygote, notices = json.dumps(_python("_zygote")).encode(), bool(notify or self._show_output)
+        zygote, notices = json.dumps(python_command("_zygote")).encode(), bool(notify or self._show_output)
         try:
-            with _calls.handle("job") as job:
-                _calls.call("private_run_start", study._handle(), self._options(), zygote, payload, notices, job)
+            with (
+                self.cluster.carrier() if self.cluster else contextlib.nullcontext() as carrier,
+                _calls.handle("job") as job,
+            ):
+                _calls.call(
+                    "private_run_start", study._handle(), self._options(), zygote, payload, notices, bool(carrier), job
+                )
                 while _calls.call("job_wait", job, 0) == _abi.PENDING:
                     notice = _calls.read_json("private_notice", job, _calls.WAIT_SECONDS)
                     if self._show_output:
@@ -62,12 +70,14 @@ class Runner:
                         if notify:
                             notify(notice)
                         _calls.call("private_notice_handled", job)
+                    if carrier:
+                        carrier.tend(job)
                     meanwhile()
         finally:
             echo.follow({})
 
     def _options(self) -> bytes:
-        return _json.encode({"command": _python("_worker"), **self._limits}).encode()
+        return _json.encode({"command": python_command("_worker"), **self._limits}).encode()
 
 
 class _Echo:
@@ -100,10 +110,3 @@ def _worker_count(workers: Any) -> int:
     if not isinstance(workers, numbers.Integral) or int(workers) < 1:
         raise ValueError(f'workers is {workers!r}; use "auto", or a number above zero')
     return int(workers)
-
-
-def _python(module: str) -> list[str]:
-    """Runs one of our modules with this process's `sys.path`. The user's script is never run again."""
-    path = [*(entry for entry in sys.path if isinstance(entry, str)), str(NATIVE.parent.parent)]
-    code = f"import sys; sys.path[:] = sys.argv[1:]; from ebbtide.{module} import main; main()"
-    return [sys.executable, "-u", "-c", code, *path]

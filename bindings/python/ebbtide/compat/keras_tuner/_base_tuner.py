@@ -36,6 +36,7 @@ class BaseTuner:
         trial_timeout: float | None = None,
         gpus: float | str = "auto",
         gpu_memory: int | str | None = None,
+        cluster: Any = None,
         show_output: bool = False,
         keep_checkpoints: int | str = 5,
         logger: None = None,
@@ -44,7 +45,9 @@ class BaseTuner:
         if not isinstance(oracle, _Oracle):
             raise ValueError(f"oracle is {oracle!r}; use one from this module's `oracles`")
         if "KERASTUNER_ORACLE_IP" in os.environ:
-            raise ValueError("ebbtide cannot honour KERASTUNER_ORACLE_IP; unset it, and pass workers instead")
+            raise ValueError(
+                "ebbtide cannot honour KERASTUNER_ORACLE_IP; unset it, and pass workers or cluster instead"
+            )
         if logger is not None:
             warnings.warn("logger is ignored, as it is by KerasTuner", DeprecationWarning, stacklevel=2)
         self.oracle = oracle
@@ -55,7 +58,9 @@ class BaseTuner:
         if "://" in os.fspath(self.directory):
             raise ValueError(f"directory is {directory!r}; ebbtide keeps a study on a mounted filesystem only")
         self.project_dir = directory_text(os.path.join(self.directory, self.project_name))
-        self._runner = Runner(workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory)
+        self._runner = Runner(
+            workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory, cluster=cluster
+        )
         self._keep_checkpoints = keep_checkpoints
         self._found_space: list[dict[str, Any]] | None = None
         # A project that is in use can still be read, so it is opened only if it must be written.
@@ -157,7 +162,9 @@ class BaseTuner:
         trial = self.oracle.trials.get(trial_id)
         if trial and os.path.islink(trial._record["checkpoint"]):  # taken over from KerasTuner
             return str(Path(trial._record["checkpoint"]).resolve())
-        directory = Path(self.project_dir, "trials", f"trial_{int(trial_id)}")
+        # A cluster's node may have its own copy of a trial's part of the project.
+        trials = self._workspace.directory.parent.parent if self._workspace else Path(self.project_dir, "trials")
+        directory = trials / f"trial_{int(trial_id)}"
         directory.mkdir(parents=True, exist_ok=True)
         return str(directory)
 

@@ -19,7 +19,7 @@ from .oracles import _Oracle
 
 class Tuner(BaseTuner):
     """KerasTuner's `Tuner`. It also takes `workers`, `memory_limit`, `trial_timeout`, `gpus`, `gpu_memory`,
-    `show_output` and `keep_checkpoints`, as `ebbtide.search` does."""
+    `cluster`, `show_output` and `keep_checkpoints`, as `ebbtide.search` does."""
 
     def __init__(
         self,

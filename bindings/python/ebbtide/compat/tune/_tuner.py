@@ -29,7 +29,7 @@ _log = logging.getLogger("ebbtide")
 
 
 class Tuner:
-    """Runs each trial in a process of its own. `memory_limit` and `trial_timeout` are those of `ebbtide.search`."""
+    """Runs each trial in a process of its own. `memory_limit`, `trial_timeout` and `cluster` are as in `search`."""
 
     _run: Experiment | None = None  # the last that has a directory
     _restored = _rerun_errored = _restart_errored = False
@@ -43,12 +43,13 @@ class Tuner:
         run_config: RunConfig | None = None,
         memory_limit: int | str | None = None,
         trial_timeout: float | None = None,
+        cluster: Any = None,
     ) -> None:
         _payload.refuse_while_loading()
         configs = tune_config or TuneConfig(), run_config or RunConfig()
         experiment = Experiment(name_of(trainable), {} if param_space is None else param_space, *configs)
         experiment.limits = memory_limit, trial_timeout
-        self._take(trainable, experiment)
+        self._take(trainable, experiment, cluster)
 
     @classmethod
     def can_restore(cls, path: str | os.PathLike[str], storage_filesystem: None = None) -> bool:
@@ -64,6 +65,8 @@ class Tuner:
         restart_errored: bool = False,
         param_space: dict[str, Any] | None = None,
         storage_filesystem: None = None,
+        *,
+        cluster: Any = None,
     ) -> "Tuner":
         """A Tuner whose `fit` goes on with the last run in `path`. This unpickles, so use it on paths that you trust.
 
@@ -84,7 +87,7 @@ class Tuner:
                 )
             experiment.space = space
         tuner = cls.__new__(cls)
-        tuner._take(trainable, experiment)
+        tuner._take(trainable, experiment, cluster)
         tuner._run, tuner._restored = experiment, True
         tuner._rerun_errored, tuner._restart_errored = resume_errored or restart_errored, not resume_errored
         return tuner
@@ -94,7 +97,8 @@ class Tuner:
         experiment = self._experiment if self._restored else self._experiment.another_run()
         if experiment.space.is_outline:
             raise ValueError("the experiment's param_space could not be pickled; pass it to Tuner.restore")
-        _require_gpus(runner_options(self._trainable)["gpus"])
+        if not self._runner.cluster:  # whose nodes say for themselves
+            _require_gpus(runner_options(self._trainable)["gpus"])
         with pack(Program(self._trainable, experiment.outline())) as payload:
             if not self._restored:
                 experiment.create_directory()
@@ -118,7 +122,7 @@ class Tuner:
             raise RuntimeError("this Tuner has no results yet; call fit")
         return ResultGrid(self._run, _calls.read_json("study_load", bytes(self._run.directory)))
 
-    def _take(self, trainable: Any, experiment: Experiment) -> None:
+    def _take(self, trainable: Any, experiment: Experiment, cluster: Any) -> None:
         check_trainable(trainable)
         if not is_class(trainable) and not accepts(trainable, {}):
             raise ValueError(f"{name_of(trainable)} must take one argument, the config; see with_parameters for more")
@@ -134,6 +138,7 @@ class Tuner:
             *experiment.limits,
             experiment.verbose != 0,
             max_workers=experiment.most_at_once,
+            cluster=cluster,
             **runner_options(trainable),
         )
 

@@ -1,4 +1,4 @@
-/* `cycles COUNT [leak]` has 4 threads share COUNT calls of cycle(), after a tenth as many to warm up.
+/* `cycles COUNT [leak]` has 4 threads share COUNT calls of cycle(), after 400 to warm up.
  * It prints how many gave the right fit, how far RSS grew in bytes, and the handles left. */
 #include <ebbtide.h>
 #include <pthread.h>
@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < ROWS * COLS; i++) x[i] = (double)rand() / RAND_MAX;
     for (int i = 0; i < ROWS; i++) y[i] = 3 * x[i * COLS] - x[i * COLS + 1];
 
-    in_threads(count / 10);
+    in_threads(400);
     leaking = argc > 2;
     const long before = resident();
     const int right = in_threads(count);

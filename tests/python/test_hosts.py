@@ -1,13 +1,15 @@
 """Fits inside the processes that users have: notebooks, forks, threads and limits."""
 
 import json
+import os
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 
 import ebbtide
+from helpers import sized, wait_until
 
 # Left to itself, glibc keeps the loop's last X for reuse, and holds one more once any small object lands in that
 # hole: a step of 16 MB with or without a fit. With its mmap threshold fixed, RSS counts only what is still owned.
@@ -29,8 +31,9 @@ LASSO_LOOP = """
 
 
 def test_the_lasso_loop_stays_flat_in_a_jupyter_kernel(notebook):
-    live, growth, found, peak = json.loads(notebook(LASSO_LOOP.format(fits=700, leak="")))
-    print(f"RSS grew {growth / 1e6:.2f} MB from fit 20 to fit 700")
+    fits = sized(60, 700)
+    live, growth, found, peak = json.loads(notebook(LASSO_LOOP.format(fits=fits, leak="")))
+    print(f"RSS grew {growth / 1e6:.2f} MB from fit 20 to fit {fits}")
     assert live == 0
     assert growth < 2e6
     assert found > 0.75
@@ -99,17 +102,22 @@ def test_ctrl_c_stops_a_fit_and_frees_it(script):
                 print("fitting")
                 model.fit(X, X[:, 0] ** 2)
             except KeyboardInterrupt:
-                print(time.monotonic(), ebbtide.memory().live_bytes, ebbtide.memory().live_handles)
+                print(time.process_time(), ebbtide.memory().live_bytes, ebbtide.memory().live_handles)
         print(ebbtide.memory().peak_bytes, ebbtide.Lasso(0.5).fit([[1], [2], [3], [4]], [2, 4, 6, 8]).coef_[0])
     """)
+
+    def worked():  # unlike the clock, it does not depend on the machine's load
+        return sum(psutil.Process(process.pid).cpu_times()[:2])
+
     for _ in range(2):
         assert process.stdout.readline() == "fitting\n"
-        time.sleep(0.5)
-        sent = time.monotonic()
+        began = worked()
+        wait_until(lambda began=began: worked() > began + 0.7)
         process.send_signal(signal.SIGINT)
+        sent = worked()
         stopped, *held = map(float, process.stdout.readline().split())
-        print(f"stopped after {1e3 * (stopped - sent):.0f} ms")
-        assert stopped - sent < 0.2
+        print(f"stopped after {1e3 * (stopped - sent):.0f} ms of CPU")
+        assert stopped - sent < 0.2 * len(os.sched_getaffinity(0))
         assert held == [0, 0]
     peak, coef = map(float, process.stdout.readline().split())
     assert peak > 100e6

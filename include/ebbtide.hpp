@@ -79,7 +79,7 @@ Struct read_struct(Function function, Arguments... arguments) {
     return value;
 }
 
-template <class Handle, ebb_status (*free)(Handle *, ebb_error **)>
+template <class Handle, ebb_status (*release)(Handle *, ebb_error **)>
 class Owner {
 public:
     Owner() = default;
@@ -89,7 +89,7 @@ public:
         std::swap(handle, taken.handle);
         return *this;
     }
-    ~Owner() { free(&handle, nullptr); }
+    ~Owner() { release(&handle, nullptr); }
 
     Handle handle{};
 };
@@ -705,18 +705,27 @@ public:
     // Each declares a parameter and gives its value. `more` has other keys of a declaration, such as "sampling".
     double real(const std::string &name, double min, double max, Options more = {}) {
         more.insert({{"min", min}, {"max", max}});
-        return declare(name, "float", std::move(more)), param_number(name);
+        declare(name, "float", std::move(more));
+        return param_number(name);
     }
 
     std::int64_t integer(const std::string &name, std::int64_t min, std::int64_t max, Options more = {}) {
         more.insert({{"min", min}, {"max", max}});
-        return declare(name, "int", std::move(more)), static_cast<std::int64_t>(param_number(name));
+        declare(name, "int", std::move(more));
+        return static_cast<std::int64_t>(param_number(name));
     }
 
     bool boolean(const std::string &name) { return declare(name, "boolean", {}) == "true"; }
 
     std::string choice(const std::string &name, const std::vector<std::string> &values) {
-        return declare(name, "choice", {{"values", values}}), param(name);
+        declare(name, "choice", {{"values", values}});
+        return param(name);
+    }
+
+    template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+    T choice(const std::string &name, std::initializer_list<T> values) {
+        declare(name, "choice", {{"values", std::vector<T>(values)}});
+        return static_cast<T>(param_number(name));
     }
 
     // Any declaration of ebb_study_declare. It gives JSON; param() and param_number() give the plain value.

@@ -182,8 +182,9 @@ void drives_a_study() {
     while (auto trial = study.ask()) {
         const double rate = trial->real("rate", 0.25, 0.5, {{"sampling", "log"}});
         const std::int64_t units = trial->integer("units", 32, 256, {{"step", 32}});
-        const std::string word = trial->choice("word", {"adam", awkward});
-        wrong += rate < 0.25 || rate > 0.5 || units % 32 || (word != "adam" && word != awkward);
+        const std::string word = trial->choice("word", {"adam", awkward}), side = trial->choice("side", {"left", "right"});
+        wrong += rate < 0.25 || rate > 0.5 || units % 32 || (word != "adam" && word != awkward) || side.size() < 4;
+        wrong += trial->choice("batch", {32, 64}) % 32 || trial->choice("decay", {0.1}) != 0.1;
         wrong += trial->boolean("flag") != (trial->param("flag") == "true") || !trial->report(rate);
         resumed += trial->start_epoch > 0 && !access(trial->resume_from.c_str(), R_OK);
         std::ofstream(trial->checkpoint) << "weights";

@@ -94,6 +94,14 @@ def test_a_c_program_links_to_the_wheel_and_runs(tool, scripts, tmp_path):
     check_prints(code, run(program))
 
 
+def test_the_flags_need_no_eval_for_accents_and_commas(native, tmp_path):
+    shutil.copytree(native.parent, tmp_path / "café,crème" / "ebbtide")
+    code = blocks("c.md", "c")[0]
+    (tmp_path / "fit.c").write_text(code)
+    line = 'cc fit.c $("$0" -m ebbtide config --cflags --libs) && ./a.out'
+    check_prints(code, run("sh", "-c", line, sys.executable, cwd=tmp_path, env={"PYTHONPATH": "café,crème"}))
+
+
 @pytest.mark.parametrize("flags", [[], ["--libs", "--cmake-dir"]])
 def test_config_needs_one_kind_of_question(flags):
     result = subprocess.run([sys.executable, "-m", "ebbtide", "config", *flags], capture_output=True, text=True)

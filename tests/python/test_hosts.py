@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -102,7 +103,7 @@ def test_ctrl_c_stops_a_fit_and_frees_it(script):
                 print("fitting")
                 model.fit(X, X[:, 0] ** 2)
             except KeyboardInterrupt:
-                print(time.process_time(), ebbtide.memory().live_bytes, ebbtide.memory().live_handles)
+                print(time.monotonic(), time.process_time(), ebbtide.memory().live_bytes, ebbtide.memory().live_handles)
         print(ebbtide.memory().peak_bytes, ebbtide.Lasso(0.5).fit([[1], [2], [3], [4]], [2, 4, 6, 8]).coef_[0])
     """)
 
@@ -113,11 +114,12 @@ def test_ctrl_c_stops_a_fit_and_frees_it(script):
         assert process.stdout.readline() == "fitting\n"
         began = worked()
         wait_until(lambda began=began: worked() > began + 0.7)
+        sent = time.monotonic()
         process.send_signal(signal.SIGINT)
-        sent = worked()
-        stopped, *held = map(float, process.stdout.readline().split())
-        print(f"stopped after {1e3 * (stopped - sent):.0f} ms of CPU")
-        assert stopped - sent < 0.2 * len(os.sched_getaffinity(0))
+        work_when_sent = worked()
+        stopped, work, *held = map(float, process.stdout.readline().split())
+        print(f"stopped after {1e3 * (stopped - sent):.0f} ms")
+        assert work - work_when_sent < 0.2 * len(os.sched_getaffinity(0))
         assert held == [0, 0]
     peak, coef = map(float, process.stdout.readline().split())
     assert peak > 100e6

@@ -25,7 +25,7 @@ func (s *Study) AskCheck() (Trial, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	var fullest Record
-	for _, record := range s.snapshot().Trials {
+	for _, record := range s.snapshot(true).Trials {
 		if record.State == Completed && len(record.Params) > len(fullest.Params) {
 			fullest = record
 		}

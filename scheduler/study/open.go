@@ -45,7 +45,7 @@ func Load(path string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return s.snapshot(), nil
+	return s.snapshot(journal.InUse(s.directory.journal())), nil
 }
 
 // Close records the trials still running as interrupted, and releases the
@@ -112,7 +112,7 @@ func (s *Study) resume() error {
 	if changes := s.options.changesFrom(s.identity); len(changes) > 0 {
 		return invalid.Errorf("%s holds a different study: %s; %s", s.directory, strings.Join(changes, ", "), startAgain)
 	}
-	s.inherited = s.space.Len()
+	s.inherited, s.before = s.space.Len(), s.tally
 	for id := range s.inherited {
 		if err := s.checkFinite(s.space.Param(id)); err != nil {
 			return err

@@ -28,6 +28,7 @@ func (s *state) rerun(number int) error {
 	delete(s.failedJobs, number)
 	record := s.records[number]
 	record.State = Interrupted
+	s.tally.epochs -= float64(record.EndEpoch - record.StartEpoch)
 	s.records[number], s.finished, s.failed = record, s.finished-1, s.failed-1
 	if s.stopping != nil {
 		s.stopping.Forget(number)

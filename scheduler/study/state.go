@@ -57,6 +57,7 @@ type ended struct {
 	Result
 	History []Number `json:"history,omitempty"`
 	Saved   bool     `json:"saved,omitzero"`
+	Elapsed float64  `json:"elapsed,omitzero"`
 	// Stopped means that the scheduler ended the trial at its last report.
 	Stopped bool `json:"stopped,omitzero"`
 	// Early means that the trial failed before it reached its declarations.
@@ -92,6 +93,7 @@ type state struct {
 	best     *Record
 	finished int
 	failed   int
+	tally    tally
 
 	retries     map[int]int
 	failedJobs  map[int]halving.Job
@@ -216,12 +218,13 @@ func (s *state) end(e ended) error {
 		return fmt.Errorf("trial %d cannot end as %q", e.Number, e.State)
 	}
 	delete(s.unended, e.Number)
-	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History, e.Saved}
+	record := Record{s.trial(start), e.Result, maps.Clone(s.configs[start.Config].values), e.History, e.Saved, e.Elapsed}
 	if e.Stopped {
 		record.EndEpoch = len(e.History)
 	}
 	s.records[e.Number] = record
 	s.settleRungs(e)
+	s.count(&record)
 	if e.Retry {
 		s.retries[e.Number]++
 	}
@@ -311,14 +314,17 @@ type Snapshot struct {
 	Trials []Record `json:"trials"`
 	// Best is the best of the completed trials that reached the highest rung, or nil.
 	Best *Record `json:"best"`
+	// Open says that a search has the study now. Unended counts the trials that it is running, or left when it was killed.
+	Open    bool `json:"open"`
+	Unended int  `json:"unended"`
 }
 
-func (s *state) snapshot() Snapshot {
+func (s *state) snapshot(open bool) Snapshot {
 	trials := slices.AppendSeq(make([]Record, 0, len(s.records)), maps.Values(s.records))
 	slices.SortFunc(trials, func(a, b Record) int { return cmp.Compare(a.Number, b.Number) })
 	params := make([]space.Param, s.space.Len())
 	for id := range params {
 		params[id] = s.space.Param(id)
 	}
-	return Snapshot{string(s.directory), s.identity, params, trials, s.best}
+	return Snapshot{string(s.directory), s.identity, params, trials, s.best, open, len(s.unended)}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/halving"
 	"ebbtide/scheduler/internal/journal"
 	"ebbtide/scheduler/internal/sampler"
 	"ebbtide/scheduler/space"
@@ -46,6 +47,8 @@ type Study struct {
 	stop      error // once set, no more trials start
 	halted    bool  // the script is at fault, so trials that fail now should run again
 	failures  failures
+	before    tally             // that of earlier runs
+	plan      []halving.Bracket // nil until Outlook needs it
 }
 
 // An attempt is what is known of a running trial but not yet journalled.
@@ -103,7 +106,7 @@ func (s *Study) Tell(number int, result Result) error {
 func (s *Study) Snapshot() Snapshot {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.snapshot()
+	return s.snapshot(s.journal != nil)
 }
 
 // Record returns a trial that has ended.

@@ -25,6 +25,7 @@ func (s *Study) tell(number int, result Result) error {
 	if err != nil {
 		return err
 	}
+	end.Elapsed = s.elapsed()
 	if end.Stopped = trial.outranked; end.Fatal {
 		_ = s.halt(fmt.Errorf("trial %d stopped the search, which the same call resumes:\n%s", number, end.Error))
 	}

@@ -79,6 +79,8 @@ type Record struct {
 	History []Number               `json:"history"`
 	// Saved says that it left a checkpoint, which may since have been pruned.
 	Saved bool `json:"saved"`
+	// Elapsed is the seconds that the search had run, over all its runs, when the trial ended; zero if unknown.
+	Elapsed float64 `json:"elapsed,omitzero"`
 }
 
 // A Number is a float64 that JSON carries as "nan", "inf" or "-inf" where it must.

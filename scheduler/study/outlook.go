@@ -1,0 +1,157 @@
+package study
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"ebbtide/scheduler/internal/halving"
+)
+
+// An Outlook estimates what is left of a search. It takes the same time to read however many trials there are.
+type Outlook struct {
+	// Trials is how many the search should have in the end, or zero if only the clock or the results can tell.
+	Trials int `json:"trials"`
+	// Share is the part of the search's time that has passed, and SecondsLeft the rest. Each is nil while unknown.
+	Share       *float64 `json:"share"`
+	SecondsLeft *float64 `json:"seconds_left"`
+	// PeakMemory is the largest of any trial, or zero if none was measured.
+	PeakMemory int64 `json:"peak_memory"`
+}
+
+// Outlook returns the estimate as of now.
+func (s *Study) Outlook() Outlook {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.outlook(time.Now())
+}
+
+// A tally sums the trials that have finished.
+type tally struct {
+	epochs  float64
+	cost    costModel
+	seconds float64 // of the trials
+	elapsed float64 // of the search
+	peak    int64
+	saves   bool
+	// Each configuration covers a part of the space: one in the product of its parameters' sizes.
+	// That gives the size of a space whose branches show only in the script.
+	configs, covered float64
+}
+
+func (s *state) count(r *Record) {
+	t := &s.tally
+	t.elapsed, t.peak = max(t.elapsed, r.Elapsed), max(t.peak, r.PeakMemory)
+	if r.State == Interrupted {
+		return
+	}
+	epochs := float64(r.EndEpoch - r.StartEpoch)
+	t.epochs, t.seconds, t.saves = t.epochs+epochs, t.seconds+r.Seconds, t.saves || r.Saved
+	if t.cost.add(epochs, r.Seconds); r.Rung > 0 || r.State != Completed && len(r.History) == 0 {
+		return // one that failed early may not have declared everything
+	}
+	part := 1.0
+	for _, param := range s.configs[r.ConfigID].params {
+		if size := s.sampler.Size(param); size > 0 {
+			part /= float64(size)
+		} else {
+			part = 0
+		}
+	}
+	t.configs, t.covered = t.configs+1, t.covered+part
+}
+
+// elapsed is the search's clock, which stands still between runs.
+func (s *Study) elapsed() float64 { return s.before.elapsed + time.Since(s.opened).Seconds() }
+
+func (s *Study) outlook(now time.Time) Outlook {
+	outlook, waited := Outlook{PeakMemory: s.tally.peak}, now.Sub(s.opened).Seconds()
+	var running halving.Work
+	var underWay float64 // the running trials' seconds so far
+	for number, trial := range s.running {
+		if number != CheckNumber {
+			running = halving.Work{Trials: running.Trials + 1, Epochs: running.Epochs + s.expectedEpochs(trial.Trial)}
+			underWay += now.Sub(trial.began).Seconds()
+		}
+	}
+	share, secondsLeft := math.NaN(), math.Inf(1)
+	done := halving.Work{Trials: float64(s.finished), Epochs: s.tally.epochs}
+	if total := s.totalWork(halving.Work{Trials: done.Trials + running.Trials, Epochs: done.Epochs + running.Epochs}); total.Trials < largestCount {
+		left := halving.Work{Trials: max(total.Trials-done.Trials, running.Trials)}
+		if left.Trials > 0 {
+			left.Epochs = max(total.Epochs-done.Epochs, running.Epochs)
+		}
+		if s.countsTrials() {
+			outlook.Trials = s.finished + int(math.Round(left.Trials))
+		}
+		share = 0
+		if spent := s.tally.seconds + underWay; s.finished > 0 && spent > 0 {
+			toSpend := max(s.tally.cost.of(left)-underWay, s.tally.cost.of(left)/20) // a trial that overruns has not ended
+			share = spent / (spent + toSpend)
+			// How many run at once is measured, in this run: it may have other workers than the last.
+			if atOnce := (spent - s.before.seconds) / waited; s.tally.seconds > s.before.seconds || underWay > waited/2 {
+				secondsLeft = toSpend / min(atOnce, max(1, left.Trials))
+			}
+		}
+	}
+	if untilTimeout := max(0, s.options.Timeout-waited); s.options.Timeout > 0 && untilTimeout < secondsLeft {
+		share, secondsLeft, outlook.Trials = min(1, waited/s.options.Timeout), untilTimeout, 0
+	}
+	if !math.IsNaN(share) {
+		outlook.Share = &share
+	}
+	if Number(secondsLeft).finite() {
+		outlook.SecondsLeft = &secondsLeft
+	}
+	return outlook
+}
+
+// countsTrials reports whether the number of trials is settled before their results.
+func (s *Study) countsTrials() bool {
+	return s.options.Scheduler != ashaScheduler && (s.stopping == nil || s.limits.Epochs == 0)
+}
+
+// expectedEpochs is the mean so far for a trial that the scheduler may stop.
+func (s *Study) expectedEpochs(trial Trial) float64 {
+	if s.stopping != nil && s.finished > 0 {
+		return s.tally.epochs / float64(s.finished)
+	}
+	return float64(trial.EndEpoch - trial.StartEpoch)
+}
+
+// totalWork is that of the whole search, of which so much has started.
+func (s *Study) totalWork(started halving.Work) halving.Work {
+	forecast := halving.Forecast{Limits: s.limits, Space: math.Inf(1), Saves: s.tally.saves || s.best == nil}
+	if s.tally.covered > 0 {
+		forecast.Space = max(math.Round(s.tally.configs/s.tally.covered), float64(len(s.configs)))
+	}
+	if s.plan == nil {
+		s.plan = s.identity.plan()
+	}
+	switch {
+	case s.options.Scheduler == ashaScheduler:
+		return forecast.ASHA(s.plan[0], s.options.Factor, len(s.configs), started)
+	case s.stopping != nil:
+		each := s.expectedEpochs(Trial{EndEpoch: s.options.MaxEpochs})
+		trials := min(forecast.Space, cmp.Or(float64(s.limits.Configs), math.Inf(1)), cmp.Or(float64(s.limits.Epochs)/each, math.Inf(1)))
+		return halving.Work{Trials: trials, Epochs: trials * each}
+	}
+	return forecast.Hyperband(s.plan)
+}
+
+// A costModel fits a trial's seconds as so much to start and so much an epoch, by least squares.
+type costModel struct{ trials, epochs, seconds, squares, products float64 }
+
+func (m *costModel) add(epochs, seconds float64) {
+	m.trials, m.epochs, m.seconds = m.trials+1, m.epochs+epochs, m.seconds+seconds
+	m.squares, m.products = m.squares+epochs*epochs, m.products+epochs*seconds
+}
+
+func (m *costModel) of(work halving.Work) float64 {
+	// Until trials of two lengths have ended, starting is taken to cost as much as an epoch.
+	perEpoch := m.seconds / (m.epochs + m.trials)
+	if spread := m.squares - m.epochs*m.epochs/m.trials; spread > 0.25 {
+		perEpoch = min(max(0, (m.products-m.epochs*m.seconds/m.trials)/spread), m.seconds/m.epochs)
+	}
+	return work.Trials*(m.seconds-perEpoch*m.epochs)/m.trials + work.Epochs*perEpoch
+}

@@ -66,33 +66,12 @@ func (s *Study) elapsed() float64 { return s.before.elapsed + time.Since(s.opene
 
 func (s *Study) outlook(now time.Time) Outlook {
 	outlook, waited := Outlook{PeakMemory: s.tally.peak}, now.Sub(s.opened).Seconds()
-	var running halving.Work
-	var underWay float64 // the running trials' seconds so far
-	for number, trial := range s.running {
-		if number != CheckNumber {
-			running = halving.Work{Trials: running.Trials + 1, Epochs: running.Epochs + s.expectedEpochs(trial.Trial)}
-			underWay += now.Sub(trial.began).Seconds()
-		}
-	}
 	share, secondsLeft := math.NaN(), math.Inf(1)
-	done := halving.Work{Trials: float64(s.finished), Epochs: s.tally.epochs}
-	if total := s.totalWork(halving.Work{Trials: done.Trials + running.Trials, Epochs: done.Epochs + running.Epochs}); total.Trials < largestCount {
-		left := halving.Work{Trials: max(total.Trials-done.Trials, running.Trials)}
-		if left.Trials > 0 {
-			left.Epochs = max(total.Epochs-done.Epochs, running.Epochs)
-		}
+	if left := s.workLeft(); left.Trials < largestCount {
 		if s.countsTrials() {
 			outlook.Trials = s.finished + int(math.Round(left.Trials))
 		}
-		share = 0
-		if spent := s.tally.seconds + underWay; s.finished > 0 && spent > 0 {
-			toSpend := max(s.tally.cost.of(left)-underWay, s.tally.cost.of(left)/20) // a trial that overruns has not ended
-			share = spent / (spent + toSpend)
-			// How many run at once is measured, in this run: it may have other workers than the last.
-			if atOnce := (spent - s.before.seconds) / waited; s.tally.seconds > s.before.seconds || underWay > waited/2 {
-				secondsLeft = toSpend / min(atOnce, max(1, left.Trials))
-			}
-		}
+		share, secondsLeft = s.timeFor(left, now)
 	}
 	if untilTimeout := max(0, s.options.Timeout-waited); s.options.Timeout > 0 && untilTimeout < secondsLeft {
 		share, secondsLeft, outlook.Trials = min(1, waited/s.options.Timeout), untilTimeout, 0
@@ -104,6 +83,47 @@ func (s *Study) outlook(now time.Time) Outlook {
 		outlook.SecondsLeft = &secondsLeft
 	}
 	return outlook
+}
+
+// workLeft includes the running trials.
+func (s *Study) workLeft() halving.Work {
+	done := halving.Work{Trials: float64(s.finished), Epochs: s.tally.epochs}
+	started := done
+	for number, trial := range s.running {
+		if number != CheckNumber {
+			started.Trials, started.Epochs = started.Trials+1, started.Epochs+s.expectedEpochs(trial.Trial)
+		}
+	}
+	total := s.totalWork(started)
+	if total.Trials = max(total.Trials, started.Trials); total.Trials == done.Trials {
+		return halving.Work{}
+	}
+	return halving.Work{Trials: total.Trials - done.Trials, Epochs: max(total.Epochs, started.Epochs) - done.Epochs}
+}
+
+// timeFor gives infinite seconds until the trials' speed, and how many run at once, have shown.
+func (s *Study) timeFor(left halving.Work, now time.Time) (share, seconds float64) {
+	if s.finished == 0 || s.tally.seconds <= 0 {
+		return 0, math.Inf(1)
+	}
+	var underWay, longest float64
+	for _, trial := range s.running {
+		age := now.Sub(trial.began).Seconds()
+		if underWay += age; s.options.Scheduler == hyperbandScheduler { // no worker can shorten a bracket's climb
+			climb := halving.Work{Trials: float64(1 + trial.LastRung - trial.Rung), Epochs: float64(s.options.MaxEpochs - trial.StartEpoch)}
+			longest = max(longest, s.tally.cost.of(climb)-age)
+		}
+	}
+	spent, cost := s.tally.seconds+underWay, s.tally.cost.of(left)
+	toSpend := max(cost-underWay, cost/20) // a trial that overruns has not ended
+	share = spent / (spent + toSpend)
+	// Only this run says how many trials run at once, as the last may have had other workers.
+	waited := now.Sub(s.opened).Seconds()
+	if s.tally.seconds == s.before.seconds && underWay <= waited/2 {
+		return share, math.Inf(1)
+	}
+	atOnce := min((spent-s.before.seconds)/waited, max(1, left.Trials))
+	return share, max(toSpend/atOnce, min(longest, toSpend))
 }
 
 // countsTrials reports whether the number of trials is settled before their results.

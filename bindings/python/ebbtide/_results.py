@@ -5,12 +5,20 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _calls
 from ._trial import load_checkpoint
+from ._views.frame import study_frame
+from ._views.markup import study_html
+from ._views.text import study_text
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
 
 
 class TemporaryDirectory:
@@ -52,6 +60,7 @@ class TrialRecord:
     """What an isolated trial printed."""
     _checkpoint: str | None = field(repr=False)
     _keeps: TemporaryDirectory | None = field(repr=False, compare=False)
+    _elapsed: float = field(repr=False, compare=False)
 
     def load(self) -> Any:
         """What the trial saved, or None. This unpickles, so use it only on studies that you trust."""
@@ -66,8 +75,18 @@ def pruned_error(number: int) -> FileNotFoundError:
     )
 
 
+@dataclass(frozen=True)
+class _About:
+    """The rest of a snapshot."""
+
+    options: dict[str, Any]
+    space: list[dict[str, Any]]
+    open: bool
+    unended: int
+
+
 class Results:
-    """The trials of a study."""
+    """The trials of a study. It displays as a table. The DataFrame and the plots need the extra `plot`."""
 
     def __init__(self, snapshot: dict[str, Any], temporary: TemporaryDirectory | None = None) -> None:
         self._temporary = temporary
@@ -85,8 +104,42 @@ class Results:
         self._refresh()
         return self._best
 
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row for each trial, indexed by its number. A parameter's column is `param_NAME`."""
+        return study_frame(self)
+
+    def plot_best(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws each trial's value, and the best so far, against the time that the search had run."""
+        from ._views import study_plots
+
+        return study_plots.plot_best(self, ax)
+
+    def plot_curves(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws what the trials reported against the epoch, in a colour for each rung."""
+        from ._views import study_plots
+
+        return study_plots.plot_curves(self, ax)
+
+    def plot_params(self, names: str | Iterable[str] | None = None, *, ax: Any = None) -> Any:
+        """Draws the trials' values against each parameter in `names`; by default, all that are not fixed.
+
+        For one name, `ax` and the result are one Axes. Otherwise they are an array with one for each parameter.
+        """
+        from ._views import param_plots
+
+        return param_plots.plot_params(self, names, ax)
+
+    def plot_memory(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws each trial's `peak_memory`."""
+        from ._views import study_plots
+
+        return study_plots.plot_memory(self, ax)
+
     def __repr__(self) -> str:
-        return f"<study of {len(self.trials)} trials in {str(self.directory)!r}, best: {self.best_trial!r}>"
+        return study_text(self)
+
+    def _repr_html_(self) -> str:
+        return study_html(self)
 
     def _refresh(self) -> None:
         """Only a study that is still open changes."""
@@ -94,6 +147,7 @@ class Results:
     def _take(self, snapshot: dict[str, Any]) -> None:
         self.directory = Path(snapshot["directory"])
         self.seed: int = snapshot["options"]["seed"]
+        self._about = _About(**{name: snapshot[name] for name in ("options", "space", "open", "unended")})
         self._trials = [self._record(trial) for trial in snapshot["trials"]]
         best = snapshot["best"] and snapshot["best"]["number"]
         self._best = next((trial for trial in self._trials if trial.number == best), None)
@@ -111,6 +165,7 @@ class Results:
             log=Path(trial["log"]),
             _checkpoint=trial["checkpoint"] if trial["saved"] else None,
             _keeps=self._temporary,
+            _elapsed=trial.get("elapsed", 0.0),
         )
 
 

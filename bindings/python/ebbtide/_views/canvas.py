@@ -1,0 +1,67 @@
+"""What the plots share. The colours read on white and on black; the rest follows the user's matplotlib style."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BEST, FAILED, PLAIN, FAINT = "#f07f13", "#e03e5c", "#3a86d4", "#8c96a3"
+RAMP = ("#a3b1bf", "#5fc0b0", "#3a9ad9", "#4a62e0", "#9a45c8")
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # for text that users wrote
+
+
+def pyplot() -> Any:
+    return words.require("matplotlib.pyplot", "plotting")
+
+
+def axes(ax: "Axes | None") -> "Axes":
+    """The user's axes, or those of a new figure."""
+    if ax is None:
+        ax = pyplot().subplots(figsize=(7.5, 4), layout="constrained")[1]
+    elif not hasattr(ax, "set_xlabel"):
+        raise TypeError(f"ax is a {type(ax).__name__}; it must be one matplotlib Axes")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+    ax.grid(axis="y", color=FAINT, alpha=0.25, linewidth=0.6)
+    return ax
+
+
+def label(ax: "Axes", x: str, y: str) -> None:
+    ax.set_xlabel(words.shorten(words.printable(x), 36), **LITERAL)
+    ax.set_ylabel(words.shorten(words.printable(y), 30), **LITERAL)
+
+
+def legend(ax: "Axes", entries: Sequence[tuple[Any, str]] | None = None) -> None:
+    """Beside the plot, where it hides nothing. By default it has all that has a label."""
+    entries = list(zip(*ax.get_legend_handles_labels(), strict=True)) if entries is None else entries
+    if not entries:
+        return
+    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    # The labels are set afterwards, as matplotlib drops those that start with an underscore.
+    box = ax.legend([entry[0] for entry in entries], ["-"] * len(entries), frameon=False, fontsize="small", **place)
+    for text, (_, name) in zip(box.get_texts(), entries, strict=True):
+        text.set(text=words.shorten(words.printable(name), 28), **LITERAL)
+    for handle in box.legend_handles:
+        if handle is not None and hasattr(handle, "set_sizes"):  # a dot, which a crowd has made faint
+            handle.set(alpha=1, sizes=[30])
+
+
+def blank(ax: "Axes", message: str) -> "Axes":
+    ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center", va="center", color=FAINT)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def whole_ticks(ax: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def dots(count: int) -> dict[str, Any]:
+    """Smaller and fainter as they crowd."""
+    size, alpha = (26, 0.85) if count <= 150 else (12, 0.65) if count <= 1500 else (4, 0.45)
+    return {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": count > 1500}

@@ -1,0 +1,112 @@
+"""A study's values against each parameter."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import canvas, study_plots, summary, words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from .._results import Results
+
+_MOST_LABELS = 16  # on one axis
+_LEVELS = 8  # numbers with no more values than this get a tick each
+
+
+def varied(study: "Results") -> list[str]:
+    """The parameters that are not fixed."""
+    tuned = {param["name"] for param in study._about.space if param["type"] != "fixed"}
+    return [name for name in summary.parameters(study) if name in tuned]
+
+
+def grid(figure: "Figure", count: int) -> Any:
+    """Sizes a figure for so many panels, and returns their axes."""
+    columns = count if 0 < count <= 3 else 2 if count == 4 else 3 if count else 1
+    rows = max(1, math.ceil(count / columns))
+    figure.set_size_inches(1.9 + 3 * columns if columns > 1 else 7.5, 2.8 * rows if count > 1 else 4)
+    return np.array([figure.add_subplot(rows, columns, 1 + at) for at in range(max(1, count))], dtype=object)
+
+
+def plot_params(study: "Results", names: str | Iterable[str] | None, ax: Any) -> Any:
+    chosen = varied(study) if names is None else [names] if isinstance(names, str) else list(names)
+    known = summary.parameters(study)
+    if unknown := [name for name in chosen if name not in known]:
+        raise ValueError(f"no trial has a parameter {unknown[0]!r}; there are {known}")
+    if ax is None:
+        ax = grid(canvas.pyplot().figure(layout="constrained"), len(chosen))
+        ax = ax[0] if isinstance(names, str) else ax
+    panels = np.ravel(np.array(ax, dtype=object))
+    if len(panels) < max(1, len(chosen)):
+        raise ValueError(f"ax has {len(panels)} axes for the parameters {chosen}; pass one for each, or name fewer")
+    if not chosen:
+        canvas.blank(canvas.axes(panels[0]), "no parameter has been tried")
+        return ax
+
+    panels, best = [canvas.axes(panel) for panel in panels[: len(chosen)]], study.best_trial
+    scale = best and study_plots.value_scale(study, best)
+    entries = {}
+    for name, panel in zip(chosen, panels, strict=True):
+        place = panel.get_subplotspec()
+        canvas.label(panel, name, summary.objective(study) if not place or place.is_first_col() else "")
+        if not scale:
+            canvas.blank(panel, study_plots.NOTHING)
+            continue
+        study_plots.scatter_values(panel, study, scale, _places(panel, study, name))
+        entries |= {label: handle for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)}
+    corner = max(panels, key=lambda panel: (round(panel.get_position().y1, 2), panel.get_position().x1))
+    canvas.legend(corner, [(handle, label) for label, handle in entries.items()])
+    return ax
+
+
+def _places(ax: "Axes", study: "Results", name: str) -> dict[int, float]:
+    """Sets up the x axis, and returns where on it each trial goes. Those without the parameter are left out."""
+    values = {trial.number: trial.params[name] for trial in study.trials if name in trial.params}
+    declared = [param for param in study._about.space if param["name"] == name]
+    if any(len(trial.params) and name not in trial.params for trial in study_plots.completed(study)):
+        share = f"in {len(values):,} of {words.count(len(study.trials), 'trial')}"
+        ax.set_title(share, loc="right", fontsize="small", color=canvas.FAINT)
+    # Keys with their types, as 1 == True.
+    levels = list(dict.fromkeys((type(v), v) for param in declared for v in param.get("values", ())))
+    seen = list(dict.fromkeys((type(value), value) for value in values.values()))
+    numeric = all(kind in (int, float) for kind, _ in [*levels, *seen])
+    if numeric and (not levels or len(levels) > _MOST_LABELS or any("values" not in param for param in declared)):
+        _number_axis(ax, declared, sorted({value for _, value in seen}))
+        return values
+
+    levels = list(dict.fromkeys([*levels, *seen]))
+    if numeric:
+        levels.sort(key=lambda level: level[1])
+    _level_axis(ax, [value for _, value in levels])
+    at = {level: place for place, level in enumerate(levels)}
+    # The golden ratio spreads a level's trials evenly, and the same way each time.
+    return {n: at[type(value), value] + 0.5 * (n * 0.618034 % 1 - 0.5) for n, value in values.items()}
+
+
+def _number_axis(ax: "Axes", declared: list[dict[str, Any]], seen: list[float]) -> None:
+    if seen[0] > 0 and all(param.get("sampling") == "log" for param in declared):
+        ax.set_xscale("log")
+        if seen[-1] < 100 * seen[0]:  # too few powers of ten to label
+            ticks = seen if len(seen) <= _LEVELS and declared[0].get("step") else np.geomspace(seen[0], seen[-1], 4)
+            ticks = sorted({tick if tick in seen and tick == int(tick) else float(f"{tick:.2g}") for tick in ticks})
+            ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+            ax.set_xticks([], minor=True)
+    elif all(param["type"] == "int" for param in declared):
+        canvas.whole_ticks(ax)
+        if len(seen) <= _LEVELS and min(np.diff(seen), default=1) * _LEVELS >= seen[-1] - seen[0]:
+            ax.set_xticks(seen)
+    else:
+        ax.ticklabel_format(axis="x", scilimits=(-3, 5))
+
+
+def _level_axis(ax: "Axes", levels: list[Any]) -> None:
+    ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_LABELS))
+    labels = [words.shorten(words.value(levels[tick]), 16) for tick in ticks]
+    crowded = len(labels) * (1 + max(map(words.width, labels))) > 30
+    slant = {"rotation": 35 if len(labels) <= 8 else 60, "ha": "right", "rotation_mode": "anchor", "fontsize": "small"}
+    ax.set_xticks(ticks, labels, **canvas.LITERAL, **(slant if crowded else {}))
+    ax.set_xlim(-0.6, len(levels) - 0.4)

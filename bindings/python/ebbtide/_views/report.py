@@ -1,0 +1,97 @@
+"""A study as one HTML page, which needs no script and no other file."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from . import markup, param_plots, study_plots, summary, words
+from .markup import Markup, element
+
+if TYPE_CHECKING:
+    from .._results import Results
+
+_INK = "#20242b"  # the page's style sheet turns what is drawn in it to the colour of its text
+_MOST_CAUSES = 100
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_PLOT_STYLE = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK),
+    "svg.fonttype": "none",  # the browser has fonts for every script
+    "svg.hashsalt": "ebbtide",
+}
+_STYLE = f"""
+:root {{ color-scheme: light dark; --line: #8c96a344; --shade: #8c96a318; color: {_INK}; background: #fff; }}
+@media (prefers-color-scheme: dark) {{ :root {{ color: #dde2e8; background: #15181d; }} }}
+body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }}
+h1 {{ font-size: 1.6rem; overflow-wrap: anywhere; }}
+h2 {{ font-size: 1.15rem; margin: 2.2rem 0 0.2rem; }}
+h2 + p {{ margin: 0 0 0.6rem; opacity: 0.7; }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; }}
+th, td {{ padding: 0.2rem 0.6rem; text-align: right; vertical-align: top; }}
+.facts th {{ padding-left: 0; }}
+thead th {{ border-bottom: 1px solid var(--line); }}
+.dataframe tbody tr:nth-child(odd), pre {{ background: var(--shade); }}
+details {{ margin: 0.4rem 0; overflow-wrap: anywhere; }}
+summary {{ cursor: pointer; }}
+pre {{ padding: 0.8rem; white-space: pre-wrap; font-size: 0.85rem; }}
+figure {{ margin: 0; overflow-x: auto; }}
+svg {{ max-width: 100%; min-width: 34rem; height: auto; }}
+svg [style*="fill: {_INK}"] {{ fill: currentColor !important; }}
+svg [style*="stroke: {_INK}"] {{ stroke: currentColor !important; }}
+"""
+
+
+def report(study: "Results", top: int) -> str:
+    ranked, title = summary.ranked(study), words.printable(study.directory.name)
+    body = [element("h1", title), markup.facts_table(study)]
+    if study.best_trial:
+        body += _plots(study)
+    if ranked:
+        body += _heading("Trials", "The highest rung first, then the best value.")
+        body.append(markup.trials_table(study, ranked[:top]))
+    if rest := ranked[top:]:
+        more = element("summary", words.count(len(rest), "more trial"))
+        body.append(element("details", more, markup.trials_table(study, rest)))
+    if failures := markup.failure_list(study, _MOST_CAUSES):
+        body += [*_heading("Failures", "By cause, the commonest first."), *failures]
+    head = Markup(
+        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{_STYLE}</style>'
+    )
+    page = element("html", element("head", head, element("title", title)), element("body", *body), lang="en")
+    return f"<!doctype html>\n{page}\n"
+
+
+def _heading(title: str, note: str) -> list[Markup]:
+    return [element("h2", title), element("p", note)]
+
+
+def _plots(study: "Results") -> list[Markup]:
+    parts = [
+        *_heading("Best value over time", "The best is that of the highest rung so far, so a new rung can set it back."),
+        _figure(lambda figure: study_plots.plot_best(study, figure.add_subplot())),
+        *_heading("Learning curves", "What each trial reported, by the rung that it trained to."),
+        _figure(lambda figure: study_plots.plot_curves(study, figure.add_subplot())),
+    ]
+    if names := param_plots.varied(study):
+        parts += _heading("Parameters", "Each trial's value against each parameter that it had.")
+        parts.append(_figure(lambda figure: param_plots.plot_params(study, names, param_plots.grid(figure, len(names)))))
+    if any(trial.peak_memory for trial in study.trials):
+        parts += _heading("Memory", "The most that each trial held. All of it came back when the trial ended.")
+        parts.append(_figure(lambda figure: study_plots.plot_memory(study, figure.add_subplot())))
+    return parts
+
+
+def _figure(draw: Callable[[Any], object]) -> Markup:
+    styles = words.require("matplotlib.style", "the report")
+    from matplotlib.figure import Figure
+
+    svg = io.StringIO()
+    with styles.context(["default", _PLOT_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((10.3, 3.8), layout="constrained")
+        draw(figure)
+        unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(svg, format="svg", transparent=True, dpi=150, metadata=unsigned)
+    text = svg.getvalue()
+    return element("figure", Markup(text[text.index("<svg") :]))

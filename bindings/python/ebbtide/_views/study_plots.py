@@ -1,0 +1,197 @@
+"""The plots of a study's course: its best value, its learning curves and its memory."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import canvas, summary, words
+from .scale import Scale
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._results import Results, TrialRecord
+
+NOTHING = "no trial has completed"
+_MOST_RUNGS = 7  # in a legend; more are joined into ranges
+_STATE_MARKS = {"completed": "o", "failed": "X", "out_of_memory": "^", "timed_out": "s"}
+
+
+def completed(study: "Results") -> list["TrialRecord"]:
+    return [trial for trial in study.trials if trial.value is not None]
+
+
+def failed(study: "Results") -> list["TrialRecord"]:
+    return [trial for trial in study.trials if trial.value is None and trial.state != "interrupted"]
+
+
+def rungs(study: "Results") -> list[tuple[str, Any, list["TrialRecord"]]]:
+    """The completed trials by their last epoch, the lowest first, each group with its name and colour."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    trials = completed(study)
+    epochs = sorted({trial.end_epoch for trial in trials})
+    if len(epochs) <= 1:
+        return [("trials", canvas.PLAIN, trials)]
+    parts = np.array_split(epochs, min(len(epochs), _MOST_RUNGS))
+    colours = LinearSegmentedColormap.from_list("rungs", canvas.RAMP)(np.linspace(0, 1, len(parts)))
+    return [
+        (
+            words.count(low, "epoch") if low == high else f"{low:,} to {high:,} epochs",
+            tuple(colour),
+            [trial for trial in trials if low <= trial.end_epoch <= high],
+        )
+        for (low, high), colour in zip(((int(part[0]), int(part[-1])) for part in parts), colours, strict=True)
+    ]
+
+
+def value_scale(study: "Results", best: "TrialRecord") -> Scale:
+    return Scale(_values(completed(study)), summary.sign(study), _values([best]))
+
+
+def scatter_values(ax: "Axes", study: "Results", scale: Scale, places: dict[int, float]) -> None:
+    """Draws each trial that has a place on the x axis: by its rung, or at the edge if it is off the scale or failed."""
+    scale.apply(ax)
+    off: list[float] = []
+    for name, colour, trials in rungs(study):
+        trials = [trial for trial in trials if trial.number in places]
+        x, y = np.array([places[trial.number] for trial in trials]), _values(trials)
+        hidden = scale.is_off(y)
+        off.extend(x[hidden])
+        crowd = canvas.dots(max(len(trials), len(places) // 4))
+        ax.scatter(x[~hidden], scale.clip(y[~hidden]), color=colour, label=name, **crowd)
+    scale.mark_off(ax, off, "off the scale")
+    x = np.array([places[trial.number] for trial in failed(study) if trial.number in places])
+    scale.mark_edge(ax, x, marker="x", color=canvas.FAILED, label="did not complete", linewidths=1)
+    if (best := study.best_trial) and best.number in places:
+        star = {"marker": "*", "markersize": 13, "markeredgewidth": 0, "linestyle": "", "zorder": 5}
+        ax.plot(places[best.number], scale.clip(_values([best])), color=canvas.BEST, label="best", **star)
+
+
+def plot_best(study: "Results", ax: "Axes | None") -> "Axes":
+    ax = canvas.axes(ax)
+    seconds = summary.end_times(study.trials)
+    last = max(seconds.values(), default=0)
+    unit, name = (1, "seconds") if last < 300 else (60, "minutes") if last < 3 * 3600 else (3600, "hours")
+    canvas.label(ax, f"{name} into the search", summary.objective(study))
+    if not (best := study.best_trial):
+        return canvas.blank(ax, NOTHING)
+    times, scale = {number: time / unit for number, time in seconds.items()}, value_scale(study, best)
+    scatter_values(ax, study, scale, times)
+
+    rank = {trial.number: place for place, trial in enumerate(summary.ranked(study))}
+    leaders: list[TrialRecord] = []
+    for trial in sorted(completed(study), key=lambda trial: times[trial.number]):
+        if not leaders or rank[trial.number] < rank[leaders[-1].number]:
+            leaders.append(trial)
+    x, y = [*(times[trial.number] for trial in leaders), last / unit], scale.clip(_values([*leaders, best]))
+    ax.step(x, y, where="post", color=canvas.BEST, linewidth=1.8, label="best so far", zorder=4)
+    ax.set_xlim(0, 1.03 * last / unit or 1)
+    canvas.legend(ax)
+    return ax
+
+
+def plot_curves(study: "Results", ax: "Axes | None") -> "Axes":
+    ax = canvas.axes(ax)
+    from matplotlib.collections import LineCollection
+
+    canvas.label(ax, "epoch", summary.objective(study))
+    curves = _curves(study)
+    if not curves:
+        return canvas.blank(ax, "no trial has reported a value")
+    best = study.best_trial
+    points = np.concatenate(list(curves.values()))
+    scale = Scale(points[:, 1], summary.sign(study), _values([best] if best else []))
+    scale.apply(ax)
+    entries = []
+    for name, colour, trials in [("did not complete", canvas.FAILED, failed(study)), *rungs(study)]:
+        lines = [curves[trial.number] for trial in trials if trial.number in curves]
+        if not lines:
+            continue
+        lines = [np.column_stack([line[:, 0], scale.clip(line[:, 1])]) for line in lines]
+        crowd = canvas.dots(3 * len(lines))
+        style = {"alpha": crowd["alpha"] ** 2, "linewidths": 0.4 + crowd["s"] / 30, "rasterized": crowd["rasterized"]}
+        ax.add_collection(LineCollection(lines, colors=[colour], **style))
+        ends = np.array([line[np.isfinite(line[:, 1])][-1] for line in lines])
+        entries.append((ax.scatter(*ends.T, color=colour, zorder=2.5, **crowd), name))
+    scale.mark_off(ax, np.unique(points[scale.is_off(points[:, 1]), 0]), "off the scale")
+    if scale.is_off(points[:, 1]).any():
+        entries.append((ax.collections[-1], "off the scale"))
+    if best:
+        x, y = np.concatenate([curves[trial.number] for trial in _lineage(study, best)]).T
+        star = {"marker": "*", "markersize": 13, "markeredgewidth": 0, "markevery": [-1], "zorder": 5}
+        entries.append((*ax.plot(x, scale.clip(y), color=canvas.BEST, linewidth=2, **star), "best"))
+    _epoch_axis(ax, study, points[:, 0])
+    canvas.legend(ax, entries)
+    return ax
+
+
+def plot_memory(study: "Results", ax: "Axes | None") -> "Axes":
+    ax = canvas.axes(ax)
+    peaks = {trial.number: trial.peak_memory for trial in study.trials if trial.peak_memory}
+    if not peaks:
+        canvas.label(ax, "trial", "peak memory")
+        return canvas.blank(ax, "no trial has had a process of its own to measure")
+    unit, name = words.size_unit(max(peaks.values()))
+    canvas.label(ax, "trial", f"peak memory, {name}")
+    measured = [trial for trial in study.trials if trial.number in peaks]
+    for state in sorted({trial.state for trial in measured}):
+        trials = [trial for trial in measured if trial.state == state]
+        x, y = [trial.number for trial in trials], [peaks[trial.number] / unit for trial in trials]
+        colour = canvas.PLAIN if state == "completed" else canvas.FAILED if state in _STATE_MARKS else canvas.FAINT
+        if len(peaks) <= 150:
+            ax.vlines(x, 0, y, colors=colour, alpha=0.35, linewidth=1)
+        crowd = canvas.dots(max(len(trials), len(peaks) // 4))
+        ax.scatter(x, y, color=colour, marker=_STATE_MARKS.get(state, "o"), label=summary.state(trials[0]), **crowd)
+    ax.set_ylim(0, 1.08 * max(peaks.values()) / unit)
+    canvas.whole_ticks(ax)
+    canvas.legend(ax)
+    return ax
+
+
+def _values(trials: list["TrialRecord"]) -> Any:
+    return np.array([trial.value for trial in trials], dtype=float)
+
+
+def _curves(study: "Results") -> dict[int, Any]:
+    """(epoch, value) by trial. One that went on from a checkpoint starts where the last one ended."""
+    curves: dict[int, Any] = {}
+    latest: dict[int, Any] = {}
+    promotes = study._about.options["scheduler"] in ("hyperband", "asha")
+    for trial in study.trials:
+        values = np.array(trial.history or [trial.value], dtype=float)
+        if trial.state == "interrupted" or not np.isfinite(values).any():
+            continue
+        epochs, steps = trial.end_epoch - trial.start_epoch, np.arange(1.0, len(values) + 1)
+        # A report is an epoch, unless there is only a last one, or there are more than the rung has room for.
+        if (len(values) == 1 and trial.value is not None) or (len(values) > epochs and promotes):
+            steps *= epochs / len(values)
+        curve = np.column_stack([trial.start_epoch + steps, values])
+        if trial.start_epoch and trial.config_id in latest:
+            curve = np.vstack([latest[trial.config_id], curve])
+        curves[trial.number], latest[trial.config_id] = curve, curve[-1]
+    return curves
+
+
+def _lineage(study: "Results", last: "TrialRecord") -> list["TrialRecord"]:
+    """The trials that made up one run of training."""
+    chain = [last]
+    for trial in reversed(completed(study)):
+        if trial.config_id == last.config_id and trial.end_epoch == chain[0].start_epoch:
+            chain.insert(0, trial)
+    return chain
+
+
+def _epoch_axis(ax: "Axes", study: "Results", epochs: Any) -> None:
+    """Rungs grow by a factor, so they are evenly spaced on a logarithmic axis."""
+    ends = sorted({trial.end_epoch for trial in completed(study)})
+    if 3 <= len(ends) <= 10 and ends[-1] >= 8 * ends[0]:
+        ax.set_xscale("log")
+        ax.set_xticks(ends, [f"{end:,}" for end in ends])
+        ax.set_xticks([], minor=True)
+        ax.set_xlim(epochs.min() / 1.1, epochs.max() * 1.1)
+        ax.grid(axis="x", color=canvas.FAINT, alpha=0.25, linewidth=0.6)
+    else:
+        margin = 0.04 * np.ptp(epochs) or 0.9
+        ax.set_xlim(epochs.min() - margin, epochs.max() + margin)
+        canvas.whole_ticks(ax)

@@ -1,0 +1,102 @@
+"""What a study's table says, whatever it is drawn with."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from . import words
+
+if TYPE_CHECKING:
+    from .._results import Results, TrialRecord
+
+TOP = 10  # trials in a table that is not asked for more
+CAUSES = 5  # of failure
+
+
+def objective(study: "Results") -> str:
+    return words.printable(study._about.options.get("objective") or "value")
+
+
+def sign(study: "Results") -> int:
+    """Times a value, it gives something that is better when lower."""
+    return -1 if study._about.options["direction"] == "max" else 1
+
+
+def state(trial: "TrialRecord") -> str:
+    return words.printable(trial.state).replace("_", " ")
+
+
+def ranked(study: "Results") -> list["TrialRecord"]:
+    """In the order of `best_trial`: the highest rung first, then the best value. Those with no value are last."""
+    better = sign(study)
+    return sorted(study.trials, key=lambda t: (1, 0, 0.0) if t.value is None else (0, -t.end_epoch, better * t.value))
+
+
+def parameters(study: "Results") -> list[str]:
+    """Those that some trial has, as they were declared."""
+    used = {name for trial in study.trials for name in trial.params}
+    return [name for name in dict.fromkeys(param["name"] for param in study._about.space) if name in used]
+
+
+def end_times(trials: Iterable["TrialRecord"]) -> dict[int, float]:
+    """Seconds into the search, by trial. Those recorded with no such time are taken to have run one by one."""
+    times, clock = {}, 0.0
+    for trial in trials:
+        clock += 0 if trial._elapsed else trial.seconds
+        times[trial.number] = clock + trial._elapsed
+    return times
+
+
+def facts(study: "Results") -> dict[str, str]:
+    trials, about, best = study.trials, study._about, study.best_trial
+    options = about.options
+    states = Counter(map(state, trials))
+    counts = [f"{states.pop('completed', 0):,} completed", *(f"{n:,} {name}" for name, n in sorted(states.items()))]
+    if about.unended:
+        counts.append(f"{about.unended:,} {'running' if about.open else 'left unfinished'}")
+    said = {
+        "Study": words.printable(study.directory) + " (running)" * about.open,
+        "Search": f"{'maximize' if sign(study) < 0 else 'minimize'} {objective(study)}; scheduler "
+        f"{options['scheduler']}, max_epochs {options['max_epochs']}, sampler {options['sampler']}, seed {study.seed}",
+        "Trials": ", ".join(counts) if trials or about.unended else "none yet",
+    }
+    if trials:
+        configurations = words.count(len({trial.config_id for trial in trials}), "configuration")
+        said["Spent"] = f"{words.duration(max(end_times(trials).values()))} on {configurations}"
+        if peak := max(trial.peak_memory or 0 for trial in trials):
+            said["Spent"] += f"; the largest trial took {words.size(peak)}"
+    if best:
+        said["Best"] = f"{words.value(best.value, 6)}, by trial {best.number} at epoch {best.end_epoch}"
+        if best.params:
+            pairs = [(name, best.params[name]) for name in parameters(study) if name in best.params]
+            said["With"] = ", ".join(f"{words.printable(name)}={words.value(value, 6)}" for name, value in pairs)
+    return said
+
+
+def columns(study: "Results", trials: list["TrialRecord"]) -> tuple[list[list[str]], list[list[str]]]:
+    """The trials' results and their parameters, as columns that begin with a heading."""
+    results = [
+        ["trial", *(str(trial.number) for trial in trials)],
+        [objective(study), *(state(t) if t.value is None else words.value(t.value, 6) for t in trials)],
+        ["epochs", *(str(trial.end_epoch) for trial in trials)],
+        ["time", *(words.duration(trial.seconds) for trial in trials)],
+    ]
+    if any(trial.peak_memory for trial in trials):
+        results.append(["memory", *(words.size(trial.peak_memory) for trial in trials)])
+    names = [name for name in parameters(study) if any(name in trial.params for trial in trials)]
+    return results, [[words.printable(name), *(words.value(t.params.get(name)) for t in trials)] for name in names]
+
+
+def failures(study: "Results") -> list[tuple[str, "TrialRecord"]]:
+    """A line for each cause, the commonest first, and the last trial that ended so."""
+    groups: dict[str, list[TrialRecord]] = {}
+    for trial in study.trials:
+        if trial.error:
+            # A limit's message names the trial, so no two are equal.
+            limited = trial.state in ("out_of_memory", "timed_out")
+            groups.setdefault(trial.state if limited else words.cause(trial.error), []).append(trial)
+    lines = []
+    for *earlier, last in sorted(groups.values(), key=len, reverse=True):
+        who = f"trial {last.number}" + f" and {len(earlier):,} more" * bool(earlier)
+        lines.append((f"{who}: {words.cause(last.error)}", last))
+    return lines

@@ -1,0 +1,48 @@
+"""A study as plain text."""
+
+import shutil
+import textwrap
+from typing import TYPE_CHECKING
+
+from . import summary, words
+
+if TYPE_CHECKING:
+    from .._results import Results
+
+_WIDEST_CELL = 24
+_GAP = "  "
+
+
+def study_text(study: "Results", top: int = summary.TOP) -> str:
+    room = max(60, shutil.get_terminal_size((120, 0)).columns)
+    facts = summary.facts(study)
+    lines = [f"{'Study':8}{facts.pop('Study')}"]  # unbroken, so that it can be copied
+    for name, fact in facts.items():
+        lines += textwrap.wrap(fact, room, initial_indent=f"{name:8}", subsequent_indent=" " * 8)
+    if trials := summary.ranked(study):
+        results, parameters = summary.columns(study, trials[:top])
+        lines += _tables(results, parameters, room)
+        if len(trials) > top:
+            lines.append(f"and {words.count(len(trials) - top, 'more trial')}")
+    if failures := [line for line, _ in summary.failures(study)]:
+        lines += ["", "Failures", *(_GAP + words.shorten(line, 2 * room - 2) for line in failures[: summary.CAUSES])]
+        if len(failures) > summary.CAUSES:
+            lines.append(f"{_GAP}and {words.count(len(failures) - summary.CAUSES, 'more cause')}")
+    return "\n".join(lines)
+
+
+def _tables(results: list[list[str]], parameters: list[list[str]], room: int) -> list[str]:
+    """Columns that do not fit go on below, beside the trials' numbers."""
+    numbers, *others = map(_aligned, [*results, *parameters])
+    lines, rows = [], numbers
+    for column in others:
+        if words.width(rows[0] + _GAP + column[0]) > room:
+            lines, rows = [*lines, "", *rows], numbers
+        rows = [row + _GAP + cell for row, cell in zip(rows, column, strict=True)]
+    return [*lines, "", *rows]
+
+
+def _aligned(column: list[str]) -> list[str]:
+    cells = [words.shorten(cell, _WIDEST_CELL) for cell in column]
+    widest = max(map(words.width, cells))
+    return [" " * (widest - words.width(cell)) + cell for cell in cells]

@@ -149,6 +149,7 @@ EXPORT(private_notice_handled, (ebb_job job), (job))
 EXPORT(private_cluster_update, (ebb_job job, const char *workers, char *dst, size_t capacity, size_t *needed),
        (job, (char *)workers, dst, capacity, needed))
 EXPORT(private_cluster_connect, (ebb_job job, const char *worker, int32_t socket), (job, (char *)worker, socket))
+EXPORT(private_outlook, (ebb_study study, char *dst, size_t capacity, size_t *needed), (study, dst, capacity, needed))
 EXPORT(private_check_run, (const char *options), ((char *)options))
 EXPORT(private_normalize, (const char *param, char *dst, size_t capacity, size_t *needed),
        ((char *)param, dst, capacity, needed))

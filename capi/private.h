@@ -21,6 +21,9 @@ ebb_status ebb_private_cluster_update(ebb_job job, const char *workers, char *ds
                                       ebb_error **error);
 ebb_status ebb_private_cluster_connect(ebb_job job, const char *worker, int32_t socket, ebb_error **error);
 
+/* Estimates what is left of a search: {"trials", "share", "seconds_left", "peak_memory"}. */
+ebb_status ebb_private_outlook(ebb_study study, char *dst, size_t capacity, size_t *needed, ebb_error **error);
+
 /* Checks the options of a run, and starts nothing. */
 ebb_status ebb_private_check_run(const char *options, ebb_error **error);
 

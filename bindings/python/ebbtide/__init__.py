@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._search import search
     from ._study import Study
     from ._trial import Trial
+    from ._views.fit_plots import plot_path
 
 __all__ = [
     "GLM",
@@ -37,6 +38,7 @@ __all__ = [
     "lasso_path",
     "load_study",
     "memory",
+    "plot_path",
     "search",
 ]
 
@@ -60,6 +62,7 @@ _HOMES = {
     "lasso_path": "_fitting.paths",
     "load_study": "_results",
     "memory": "_memory",
+    "plot_path": "_views.fit_plots",
     "search": "_search",
 }
 

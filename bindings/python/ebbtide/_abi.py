@@ -164,6 +164,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "private_notice_handled": (Handle,),
     "private_cluster_update": (Handle, c_char_p, *_TEXT),
     "private_cluster_connect": (Handle, c_char_p, c_int32),
+    "private_outlook": (Handle, *_TEXT),
     "private_check_run": (c_char_p,),
     "private_normalize": (c_char_p, *_TEXT),
     "private_check_room": (c_int64,),

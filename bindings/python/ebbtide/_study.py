@@ -3,6 +3,7 @@
 import ctypes
 import os
 import weakref
+from dataclasses import replace
 from typing import Any
 
 from . import _abi, _calls, _json, _trial
@@ -91,6 +92,7 @@ class Study(Results):
             running = self._progress().running
         finally:
             self._free()
+        self._about = replace(self._about, open=False)
         if running:
             self._take(_calls.read_json("study_load", bytes(self.directory)))
 
@@ -103,7 +105,7 @@ class Study(Results):
     def __reduce__(self) -> Any:
         """A copy has the results so far, and cannot ask or tell."""
         self._refresh()
-        kept = ("directory", "seed", "_trials", "_best", "_temporary")
+        kept = ("directory", "seed", "_trials", "_best", "_about", "_temporary")
         return object.__new__, (Results,), {name: getattr(self, name) for name in kept}
 
     def _next(self) -> Trial | None:

@@ -16,7 +16,9 @@ def add_to(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> N
     parser = commands.add_parser("show", help="print a running or finished study, or write a report of it")
     parser.add_argument("directory", metavar="DIR", help="of a study, a KerasTuner project or a Tune experiment")
     parser.add_argument("--html", metavar="FILE", type=Path, help="write a self-contained report with plots instead")
-    parser.add_argument("--top", metavar="N", type=_count, default=summary.TOP, help="trials to list (default: %(default)s)")
+    parser.add_argument(
+        "--top", metavar="N", type=_count, default=summary.TOP, help="trials to list (default: %(default)s)"
+    )
     parser.set_defaults(run=_run)
 
 

@@ -1,14 +1,19 @@
 """scikit-learn's least-squares estimators that choose their own penalty."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
+from .._views import fit_plots
 from . import arguments, grids, native, targets
 from .base import public
 from .least_squares import LeastSquares
 from .paths import enet_path, lasso_path
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _Self = TypeVar("_Self", bound="_CrossValidated")
 
@@ -56,6 +61,11 @@ class _CrossValidated(LeastSquares):
             more["l1_ratio_"] = best["l1_ratio"]
         self._finish(X, data, model, options, **more)
         return self
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws the folds' mean squared error against alpha, and marks the choice."""
+        check_is_fitted(self)
+        return fit_plots.plot_validation(self, self.mse_path_, "mean squared error", ax)
 
 
 @public

@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _abi
+from .._views import fit_plots
 from ..gpu import Context
 from . import arguments, categories, convergence, grids, native, targets
 from .arguments import Array
 from .base import public
 from .glm_base import BaseGLM, Task
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _STATISTICS = ("null_deviance", "dispersion", "log_likelihood", "aic", "residual_df")
 _PENALIZED = "a penalty biases the coefficients, so the usual formulas do not hold; fit with alpha=0"
@@ -149,6 +154,11 @@ class GLMCV(BaseGLM):
         )
         return self
 
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws the folds' mean deviance against alpha, and marks the choice."""
+        check_is_fitted(self)
+        return fit_plots.plot_validation(self, self.deviance_path_, "mean deviance", ax)
+
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,6 +179,10 @@ class GLMPath:
     feature_names: list[str] | None
     """One for each coefficient, if X was a frame."""
     classes: Array | None
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draws each coefficient against alpha."""
+        return fit_plots.plot_glm_path(self, ax)
 
     def __repr__(self) -> str:
         return f"GLMPath(alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, coefs of shape {self.coefs.shape})"

@@ -30,7 +30,7 @@ def axes(ax: "Axes | None") -> "Axes":
 
 
 def label(ax: "Axes", x: str, y: str) -> None:
-    ax.set_xlabel(words.shorten(words.printable(x), 36), **LITERAL)
+    ax.set_xlabel(words.shorten(words.printable(x), 32), **LITERAL)
     ax.set_ylabel(words.shorten(words.printable(y), 30), **LITERAL)
 
 

@@ -75,6 +75,8 @@ def plot_validation(model: Any, scores: ArrayLike, measure: str, ax: "Axes | Non
         entries.append((line, f"l1_ratio {ratio:g}" if len(ratios) > 1 else f"mean of {count} folds"))
         if ratio == getattr(model, "l1_ratio_", 1.0):
             band = ax.fill_between(alphas, mean - error, mean + error, linewidth=0, color=line.get_color(), alpha=0.2)
+            if len(alphas) == 1:  # a band with no width
+                ax.errorbar(alphas, mean, error, color=line.get_color(), alpha=0.2, linewidth=8)
             entries.append((band, "one standard error"))
     chosen = ax.axvline(model.alpha_, color=canvas.FAINT, linestyle="--", linewidth=1.2)
     means = by_fold.mean(axis=2)[np.isfinite(by_fold).all(axis=2)]

@@ -28,7 +28,9 @@ class Meter:
 def meter() -> Meter:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if getattr(shell, "kernel", None) is not None and _is_kernels_process():
-        is_console = any(name == "QT_API" or name.startswith("SPY_") for name in os.environ)  # it cannot update a display
+        is_console = any(
+            name == "QT_API" or name.startswith("SPY_") for name in os.environ
+        )  # it cannot update a display
         return _Terminal(sys.stdout) if is_console else _Notebook()
     with contextlib.suppress(AttributeError, ValueError):
         if sys.stderr.isatty():
@@ -84,7 +86,11 @@ class _Notebook(Meter):
     def draw(self, share: float | None, text: str) -> None:
         if (line := _line(share, text, bar="|{bar}|")) == self._shown:
             return
-        bar = element("progress", style="width:16em;vertical-align:middle", **{} if share is None else {"value": f"{share:.3f}"})
+        bar = element(
+            "progress", style="width:16em;vertical-align:middle", **{} if share is None else {"value": f"{share:.3f}"}
+        )
         page = element("div", bar, " ", _line(share, text, bar=""), style="font-variant-numeric:tabular-nums")
-        self._display({"text/plain": line, "text/html": str(page)}, raw=True, display_id=self._id, update=bool(self._shown))
+        self._display(
+            {"text/plain": line, "text/html": str(page)}, raw=True, display_id=self._id, update=bool(self._shown)
+        )
         self._shown = line

@@ -28,6 +28,7 @@ def grid(figure: "Figure", count: int) -> Any:
     """Sizes a figure for so many panels, and returns their axes."""
     columns = count if 0 < count <= 3 else 2 if count == 4 else 3 if count else 1
     rows = max(1, math.ceil(count / columns))
+    figure.set_layout_engine("constrained", h_pad=0.08)
     figure.set_size_inches(1.9 + 3 * columns if columns > 1 else 7.5, 2.8 * rows if count > 1 else 4)
     return np.array([figure.add_subplot(rows, columns, 1 + at) for at in range(max(1, count))], dtype=object)
 
@@ -38,7 +39,7 @@ def plot_params(study: "Results", names: str | Iterable[str] | None, ax: Any) ->
     if unknown := [name for name in chosen if name not in known]:
         raise ValueError(f"no trial has a parameter {unknown[0]!r}; there are {known}")
     if ax is None:
-        ax = grid(canvas.pyplot().figure(layout="constrained"), len(chosen))
+        ax = grid(canvas.pyplot().figure(), len(chosen))
         ax = ax[0] if isinstance(names, str) else ax
     panels = np.ravel(np.array(ax, dtype=object))
     if len(panels) < max(1, len(chosen)):
@@ -88,19 +89,27 @@ def _places(ax: "Axes", study: "Results", name: str) -> dict[int, float]:
 
 
 def _number_axis(ax: "Axes", declared: list[dict[str, Any]], seen: list[float]) -> None:
-    if seen[0] > 0 and all(param.get("sampling") == "log" for param in declared):
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    low, high = seen[0], seen[-1]
+    log = low > 0 and all(param.get("sampling") == "log" for param in declared)
+    whole = all(param["type"] == "int" for param in declared)
+    if log:
         ax.set_xscale("log")
-        if seen[-1] < 100 * seen[0]:  # too few powers of ten to label
-            ticks = seen if len(seen) <= _LEVELS and declared[0].get("step") else np.geomspace(seen[0], seen[-1], 4)
-            ticks = sorted({tick if tick in seen and tick == int(tick) else float(f"{tick:.2g}") for tick in ticks})
-            ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-            ax.set_xticks([], minor=True)
-    elif all(param["type"] == "int" for param in declared):
-        canvas.whole_ticks(ax)
-        if len(seen) <= _LEVELS and min(np.diff(seen), default=1) * _LEVELS >= seen[-1] - seen[0]:
-            ax.set_xticks(seen)
+        if high >= 100 * low:
+            return  # powers of ten label it well
+        ax.set_xticks([], minor=True)
+    places = np.log(seen) if log else np.array(seen, dtype=float)
+    stepped = all(param.get("step") for param in declared)
+    if len(seen) == 1 or (stepped and min(np.diff(places)) * _LEVELS > np.ptp(places)):
+        ax.set_xticks(seen)
+        ax.margins(x=0.5 / len(seen))
+    elif log and high >= 5 * low:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     else:
-        ax.ticklabel_format(axis="x", scilimits=(-3, 5))
+        bins = 5 if 0.01 <= max(-low, high) <= 1e4 else 3  # of short labels, or long ones
+        ax.xaxis.set_major_locator(MaxNLocator(bins, integer=whole, steps=[1, 2, 2.5, 5, 10]))
+    ax.xaxis.set_major_formatter("{x:.7g}" if whole else "{x:g}")  # an offset would run into a long name
 
 
 def _level_axis(ax: "Axes", levels: list[Any]) -> None:

@@ -68,14 +68,18 @@ def _heading(title: str, note: str) -> list[Markup]:
 
 def _plots(study: "Results") -> list[Markup]:
     parts = [
-        *_heading("Best value over time", "The best is that of the highest rung so far, so a new rung can set it back."),
+        *_heading(
+            "Best value over time", "The best is that of the highest rung so far, so a new rung can set it back."
+        ),
         _figure(lambda figure: study_plots.plot_best(study, figure.add_subplot())),
         *_heading("Learning curves", "What each trial reported, by the rung that it trained to."),
         _figure(lambda figure: study_plots.plot_curves(study, figure.add_subplot())),
     ]
     if names := param_plots.varied(study):
         parts += _heading("Parameters", "Each trial's value against each parameter that it had.")
-        parts.append(_figure(lambda figure: param_plots.plot_params(study, names, param_plots.grid(figure, len(names)))))
+        parts.append(
+            _figure(lambda figure: param_plots.plot_params(study, names, param_plots.grid(figure, len(names))))
+        )
     if any(trial.peak_memory for trial in study.trials):
         parts += _heading("Memory", "The most that each trial held. All of it came back when the trial ended.")
         parts.append(_figure(lambda figure: study_plots.plot_memory(study, figure.add_subplot())))

@@ -10,6 +10,7 @@ from . import canvas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_FEW = 10  # values, among which a gap may be chance
 _LARGEST = 1e100  # matplotlib overflows near the end of the floats
 
 
@@ -19,15 +20,7 @@ class Scale:
     def __init__(self, values: ArrayLike, sign: int, kept: ArrayLike = ()) -> None:
         self.sign = sign
         losses, kept = np.unique(sign * _finite(values)), sign * _finite(kept)
-        best, median = losses[0], losses[(len(losses) - 1) // 2]
-        self.log = bool(sign > 0 and best > 1 / _LARGEST and median > 10 * best)
-        if len(losses) < 3:
-            fence = np.inf
-        elif self.log:
-            fence = median * min(median / best, 1e6) ** 3
-        else:  # a trial is no outlier for being a few times worse than a tight pack
-            fence = median + max(20 * (median - best), min(abs(median), 200 * (median - best)))
-        worst = max(losses[losses <= fence][-1], kept.max(initial=-np.inf))
+        best, worst = losses[0], max(_worst_inlier(losses), kept.max(initial=-np.inf))
         self.log = bool(sign > 0 and best > 1 / _LARGEST and worst > 50 * best)
         self._worst = worst
         low, high = np.log10([best, worst]) if self.log else (best, worst)
@@ -51,13 +44,33 @@ class Scale:
         """Brings what is off the scale to its edge."""
         return np.clip(values, *sorted(self._limits))
 
-    def mark_off(self, ax: "Axes", x: ArrayLike, label: str | None) -> None:
+    def tame(self, values: ArrayLike) -> Any:
+        """Lets a line leave the plot, but not by so much that it overflows."""
+        low, high = sorted(self._limits)
+        return np.clip(
+            values, *((low / 1e3, high * 1e3) if self.log else (low - 20 * (high - low), high + 20 * (high - low)))
+        )
+
+    def mark_off(self, ax: "Axes", x: ArrayLike) -> None:
         marker = "^" if self.sign > 0 else "v"
-        self.mark_edge(ax, x, marker=marker, color=canvas.FAINT, label=label, linewidths=0)
+        self.mark_edge(ax, x, marker=marker, color=canvas.FAINT, label="off the scale", linewidths=0)
 
     def mark_edge(self, ax: "Axes", x: ArrayLike, **style: Any) -> None:
         if count := np.size(x):
             ax.scatter(x, np.full(count, self.edge), **canvas.dots(count) | {"clip_on": False, "zorder": 3} | style)
+
+
+def _worst_inlier(losses: NDArray[np.float64]) -> float:
+    """Of sorted, distinct losses. The better half always counts; the rest, up to a wide gap or a long way out."""
+    middle = (len(losses) - 1) // 2
+    if middle == 0:
+        return float(losses[-1])
+    by_ratio = losses[0] > 1 / _LARGEST and losses[middle] > 10 * losses[0]
+    distances = np.log(losses / losses[0]) if by_ratio else losses - losses[0]
+    widest_step = 3 if len(losses) >= _FEW else 50
+    here, then = distances[middle:-1], distances[middle + 1 :]
+    beyond = (then > widest_step * here) | (then > (4 if by_ratio else 50) * distances[middle])
+    return float(losses[middle + beyond.argmax()] if beyond.any() else losses[-1])
 
 
 def _finite(values: ArrayLike) -> NDArray[np.float64]:

@@ -60,7 +60,7 @@ def scatter_values(ax: "Axes", study: "Results", scale: Scale, places: dict[int,
         off.extend(x[hidden])
         crowd = canvas.dots(max(len(trials), len(places) // 4))
         ax.scatter(x[~hidden], scale.clip(y[~hidden]), color=colour, label=name, **crowd)
-    scale.mark_off(ax, off, "off the scale")
+    scale.mark_off(ax, off)
     x = np.array([places[trial.number] for trial in failed(study) if trial.number in places])
     scale.mark_edge(ax, x, marker="x", color=canvas.FAILED, label="did not complete", linewidths=1)
     if (best := study.best_trial) and best.number in places:
@@ -96,33 +96,33 @@ def plot_curves(study: "Results", ax: "Axes | None") -> "Axes":
     from matplotlib.collections import LineCollection
 
     canvas.label(ax, "epoch", summary.objective(study))
-    curves = _curves(study)
+    curves, runs = _curves(study)
     if not curves:
         return canvas.blank(ax, "no trial has reported a value")
     best = study.best_trial
     points = np.concatenate(list(curves.values()))
     scale = Scale(points[:, 1], summary.sign(study), _values([best] if best else []))
     scale.apply(ax)
-    entries = []
+    off: list[float] = []
     for name, colour, trials in [("did not complete", canvas.FAILED, failed(study)), *rungs(study)]:
         lines = [curves[trial.number] for trial in trials if trial.number in curves]
         if not lines:
             continue
-        lines = [np.column_stack([line[:, 0], scale.clip(line[:, 1])]) for line in lines]
+        ends = np.array([line[np.isfinite(line[:, 1])][-1] for line in lines])
+        hidden = scale.is_off(ends[:, 1])
+        off.extend(ends[hidden, 0])
+        lines = [np.column_stack([line[:, 0], scale.tame(line[:, 1])]) for line in lines]
         crowd = canvas.dots(3 * len(lines))
         style = {"alpha": crowd["alpha"] ** 2, "linewidths": 0.4 + crowd["s"] / 30, "rasterized": crowd["rasterized"]}
         ax.add_collection(LineCollection(lines, colors=[colour], **style))
-        ends = np.array([line[np.isfinite(line[:, 1])][-1] for line in lines])
-        entries.append((ax.scatter(*ends.T, color=colour, zorder=2.5, **crowd), name))
-    scale.mark_off(ax, np.unique(points[scale.is_off(points[:, 1]), 0]), "off the scale")
-    if scale.is_off(points[:, 1]).any():
-        entries.append((ax.collections[-1], "off the scale"))
+        ax.scatter(ends[~hidden, 0], scale.clip(ends[~hidden, 1]), color=colour, zorder=2.5, label=name, **crowd)
+    scale.mark_off(ax, off)
     if best:
-        x, y = np.concatenate([curves[trial.number] for trial in _lineage(study, best)]).T
+        x, y = runs[best.number].T
         star = {"marker": "*", "markersize": 13, "markeredgewidth": 0, "markevery": [-1], "zorder": 5}
-        entries.append((*ax.plot(x, scale.clip(y), color=canvas.BEST, linewidth=2, **star), "best"))
+        ax.plot(x, scale.tame(y), color=canvas.BEST, linewidth=2, label="best", **star)
     _epoch_axis(ax, study, points[:, 0])
-    canvas.legend(ax, entries)
+    canvas.legend(ax)
     return ax
 
 
@@ -153,33 +153,27 @@ def _values(trials: list["TrialRecord"]) -> Any:
     return np.array([trial.value for trial in trials], dtype=float)
 
 
-def _curves(study: "Results") -> dict[int, Any]:
-    """(epoch, value) by trial. One that went on from a checkpoint starts where the last one ended."""
-    curves: dict[int, Any] = {}
+def _curves(study: "Results") -> tuple[dict[int, Any], dict[int, Any]]:
+    """(epoch, value) by trial: its own stretch, which starts where the last rung's ended, and all that led to it."""
+    stretches: dict[int, Any] = {}
+    runs: dict[int, Any] = {}
     latest: dict[int, Any] = {}
     promotes = study._about.options["scheduler"] in ("hyperband", "asha")
     for trial in study.trials:
         values = np.array(trial.history or [trial.value], dtype=float)
+        if trial.value is not None and not np.isfinite(values).any():
+            values = np.array([trial.value])
         if trial.state == "interrupted" or not np.isfinite(values).any():
             continue
         epochs, steps = trial.end_epoch - trial.start_epoch, np.arange(1.0, len(values) + 1)
         # A report is an epoch, unless there is only a last one, or there are more than the rung has room for.
         if (len(values) == 1 and trial.value is not None) or (len(values) > epochs and promotes):
             steps *= epochs / len(values)
-        curve = np.column_stack([trial.start_epoch + steps, values])
-        if trial.start_epoch and trial.config_id in latest:
-            curve = np.vstack([latest[trial.config_id], curve])
-        curves[trial.number], latest[trial.config_id] = curve, curve[-1]
-    return curves
-
-
-def _lineage(study: "Results", last: "TrialRecord") -> list["TrialRecord"]:
-    """The trials that made up one run of training."""
-    chain = [last]
-    for trial in reversed(completed(study)):
-        if trial.config_id == last.config_id and trial.end_epoch == chain[0].start_epoch:
-            chain.insert(0, trial)
-    return chain
+        stretch = run = np.column_stack([trial.start_epoch + steps, np.where(np.isfinite(values), values, np.nan)])
+        if (earlier := latest.get(trial.config_id)) is not None and earlier[-1, 0] < stretch[0, 0]:
+            stretch, run = np.vstack([earlier[-1], stretch]), np.vstack([earlier, run])
+        stretches[trial.number], runs[trial.number], latest[trial.config_id] = stretch, run, run
+    return stretches, runs
 
 
 def _epoch_axis(ax: "Axes", study: "Results", epochs: Any) -> None:

@@ -98,5 +98,5 @@ def failures(study: "Results") -> list[tuple[str, "TrialRecord"]]:
     lines = []
     for *earlier, last in sorted(groups.values(), key=len, reverse=True):
         who = f"trial {last.number}" + f" and {len(earlier):,} more" * bool(earlier)
-        lines.append((f"{who}: {words.cause(last.error)}", last))
+        lines.append((f"{who}: {words.cause(last.error).removeprefix(f'trial {last.number} ')}", last))
     return lines

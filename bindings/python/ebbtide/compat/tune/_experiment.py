@@ -77,6 +77,7 @@ class Experiment:
     def study_options(self) -> dict[str, Any]:
         return self.scheduler._options() | {
             "direction": self.mode,
+            "objective": self.metric or "(no metric)",
             "sampler": "independent",
             "seed": self._seed,
             "max_trials": _ENDLESS if self.tune.num_samples == -1 else self.tune.num_samples * self.space.grid_size,

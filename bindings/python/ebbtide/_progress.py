@@ -48,10 +48,12 @@ def _place(study: Study) -> str:
 
 class _Bar:
     def __init__(self, study: Study, best: bool) -> None:
-        from ._views import meters  # tqdm is slow to import
+        from tqdm import tqdm  # which is slow to import
+
+        from ._views import meters
 
         self._study, self._best, self._meter = study, best, meters.meter()
-        self._interval = meters.tqdm.format_interval
+        self._interval = tqdm.format_interval
         self._began = self._due = time.monotonic()
 
     @contextlib.contextmanager

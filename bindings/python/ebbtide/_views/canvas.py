@@ -39,7 +39,7 @@ def legend(ax: "Axes", entries: Sequence[tuple[Any, str]] | None = None) -> None
     entries = list(zip(*ax.get_legend_handles_labels(), strict=True)) if entries is None else entries
     if not entries:
         return
-    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
     # The labels are set afterwards, as matplotlib drops those that start with an underscore.
     box = ax.legend([entry[0] for entry in entries], ["-"] * len(entries), frameon=False, fontsize="small", **place)
     for text, (_, name) in zip(box.get_texts(), entries, strict=True):

@@ -37,13 +37,13 @@ def plot_path(
     marker = "o" if len(alphas) < 10 else None
 
     ax.plot([alphas.min(), alphas.max()], [0, 0], color=canvas.FAINT, linewidth=0.8)
-    entries = [(*ax.plot(alphas, lines[j], marker=marker, markersize=4, zorder=3), names[j]) for j in order[:_NAMED]]
+    entries = [(ax.plot(alphas, lines[j], marker=marker, markersize=4, zorder=3)[0], names[j]) for j in order[:_NAMED]]
     if len(others := order[_NAMED:]):
         # One line with gaps draws thousands of paths at once.
         x = np.tile(np.append(alphas, np.nan), len(others))
         y = np.column_stack([lines[others], np.full(len(others), np.nan)]).ravel()
-        faint = {"color": canvas.FAINT, "linewidth": 0.6, "alpha": 0.5, "marker": marker, "markersize": 2}
-        entries.append((*ax.plot(x, y, **faint), f"{len(others):,} more"))
+        (line,) = ax.plot(x, y, color=canvas.FAINT, linewidth=0.6, alpha=0.5, marker=marker, markersize=2)
+        entries.append((line, f"{len(others):,} more"))
     if not entries:
         ax.text(0.5, 0.7, "every coefficient is zero", transform=ax.transAxes, ha="center", color=canvas.FAINT)
     canvas.legend(ax, entries)

@@ -41,7 +41,7 @@ def plot_params(study: "Results", names: str | Iterable[str] | None, ax: Any) ->
     if ax is None:
         ax = grid(canvas.pyplot().figure(), len(chosen))
         ax = ax[0] if isinstance(names, str) else ax
-    panels = np.ravel(np.array(ax, dtype=object))
+    panels = list(np.ravel(np.array(ax, dtype=object)))
     if len(panels) < max(1, len(chosen)):
         raise ValueError(f"ax has {len(panels)} axes for the parameters {chosen}; pass one for each, or name fewer")
     if not chosen:
@@ -50,7 +50,7 @@ def plot_params(study: "Results", names: str | Iterable[str] | None, ax: Any) ->
 
     panels, best = [canvas.axes(panel) for panel in panels[: len(chosen)]], study.best_trial
     scale = best and study_plots.value_scale(study, best)
-    entries = {}
+    entries: dict[str, Any] = {}
     for name, panel in zip(chosen, panels, strict=True):
         place = panel.get_subplotspec()
         canvas.label(panel, name, summary.objective(study) if not place or place.is_first_col() else "")
@@ -116,6 +116,7 @@ def _level_axis(ax: "Axes", levels: list[Any]) -> None:
     ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_LABELS))
     labels = [words.shorten(words.value(levels[tick]), 16) for tick in ticks]
     crowded = len(labels) * (1 + max(map(words.width, labels))) > 30
-    slant = {"rotation": 35 if len(labels) <= 8 else 60, "ha": "right", "rotation_mode": "anchor", "fontsize": "small"}
-    ax.set_xticks(ticks, labels, **canvas.LITERAL, **(slant if crowded else {}))
+    ax.set_xticks(ticks, labels, **canvas.LITERAL)
+    for text in ax.get_xticklabels() if crowded else ():
+        text.set(rotation=35 if len(labels) <= 8 else 60, ha="right", rotation_mode="anchor", fontsize="small")
     ax.set_xlim(-0.6, len(levels) - 0.4)

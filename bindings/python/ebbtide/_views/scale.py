@@ -57,7 +57,7 @@ class Scale:
 
     def mark_edge(self, ax: "Axes", x: ArrayLike, **style: Any) -> None:
         if count := np.size(x):
-            ax.scatter(x, np.full(count, self.edge), **canvas.dots(count) | {"clip_on": False, "zorder": 3} | style)
+            ax.scatter(x, np.full(count, self.edge), clip_on=False, zorder=3, **canvas.dots(count) | style)
 
 
 def _worst_inlier(losses: NDArray[np.float64]) -> float:

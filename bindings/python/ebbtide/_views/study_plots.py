@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 NOTHING = "no trial has completed"
 _MOST_RUNGS = 7  # in a legend; more are joined into ranges
+_STAR: dict[str, Any] = {"color": canvas.BEST, "marker": "*", "ms": 13, "mew": 0, "zorder": 5, "label": "best"}
 _STATE_MARKS = {"completed": "o", "failed": "X", "out_of_memory": "^", "timed_out": "s"}
 
 
@@ -64,8 +65,7 @@ def scatter_values(ax: "Axes", study: "Results", scale: Scale, places: dict[int,
     x = np.array([places[trial.number] for trial in failed(study) if trial.number in places])
     scale.mark_edge(ax, x, marker="x", color=canvas.FAILED, label="did not complete", linewidths=1)
     if (best := study.best_trial) and best.number in places:
-        star = {"marker": "*", "markersize": 13, "markeredgewidth": 0, "linestyle": "", "zorder": 5}
-        ax.plot(places[best.number], scale.clip(_values([best])), color=canvas.BEST, label="best", **star)
+        ax.plot(places[best.number], scale.clip(_values([best])), linestyle="", **_STAR)
 
 
 def plot_best(study: "Results", ax: "Axes | None") -> "Axes":
@@ -119,8 +119,7 @@ def plot_curves(study: "Results", ax: "Axes | None") -> "Axes":
     scale.mark_off(ax, off)
     if best:
         x, y = runs[best.number].T
-        star = {"marker": "*", "markersize": 13, "markeredgewidth": 0, "markevery": [-1], "zorder": 5}
-        ax.plot(x, scale.tame(y), color=canvas.BEST, linewidth=2, label="best", **star)
+        ax.plot(x, scale.tame(y), linewidth=2, markevery=[-1], **_STAR)
     _epoch_axis(ax, study, points[:, 0])
     canvas.legend(ax)
     return ax
@@ -160,9 +159,9 @@ def _curves(study: "Results") -> tuple[dict[int, Any], dict[int, Any]]:
     latest: dict[int, Any] = {}
     promotes = study._about.options["scheduler"] in ("hyperband", "asha")
     for trial in study.trials:
-        values = np.array(trial.history or [trial.value], dtype=float)
-        if trial.value is not None and not np.isfinite(values).any():
-            values = np.array([trial.value])
+        values = np.array(trial.history, dtype=float)
+        if not np.isfinite(values).any():
+            values = _values([trial])
         if trial.state == "interrupted" or not np.isfinite(values).any():
             continue
         epochs, steps = trial.end_epoch - trial.start_epoch, np.arange(1.0, len(values) + 1)

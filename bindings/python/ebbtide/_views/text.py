@@ -34,7 +34,8 @@ def study_text(study: "Results", top: int = summary.TOP) -> str:
 def _tables(results: list[list[str]], parameters: list[list[str]], room: int) -> list[str]:
     """Columns that do not fit go on below, beside the trials' numbers."""
     numbers, *others = map(_aligned, [*results, *parameters])
-    lines, rows = [], numbers
+    lines: list[str] = []
+    rows = numbers
     for column in others:
         if words.width(rows[0] + _GAP + column[0]) > room:
             lines, rows = [*lines, "", *rows], numbers

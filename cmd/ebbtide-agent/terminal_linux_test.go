@@ -60,14 +60,13 @@ func openShell(t *testing.T) *terminal {
 	return term
 }
 
-// press types, and waits for each pattern in turn. It returns the last group.
-func (term *terminal) press(keys string, patterns ...string) (group string) {
+// press types, and waits for each pattern in turn.
+func (term *terminal) press(keys string, patterns ...string) {
 	term.t.Helper()
 	_, _ = term.keys.WriteString(keys)
 	for _, pattern := range patterns {
-		group = term.screen.await(term.t, pattern)
+		term.screen.await(term.t, pattern)
 	}
-	return group
 }
 
 func TestAnInteractiveProgramHasTheTerminalAndJobControl(t *testing.T) {

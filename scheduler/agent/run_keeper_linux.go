@@ -21,8 +21,12 @@ import (
 // keepArgument makes the agent's program the keeper of one command.
 const keepArgument = "run-keeper"
 
-// A driver gets this long for a reading.
-const toAnswer = 5 * time.Second
+const (
+	// A driver gets this long for a reading.
+	toAnswer = 5 * time.Second
+	// With no limit to hold, a command that may run for days is watched at less cost.
+	glanceEvery = 100 * time.Millisecond
+)
 
 type keeper struct {
 	plan
@@ -134,7 +138,7 @@ func (k *keeper) watch(orders *json.Decoder, changed <-chan os.Signal) {
 			signals <- received
 		}
 	})
-	ticks, cards := time.Tick(watchEvery), newCardWatcher(k.Cards)
+	ticks, cards := time.NewTicker(watchEvery), newCardWatcher(k.Cards)
 	for !k.ended {
 		select {
 		case <-changed:
@@ -146,8 +150,10 @@ func (k *keeper) watch(orders *json.Decoder, changed <-chan os.Signal) {
 		case r := <-k.readings:
 			k.gpu.Observe(r, append([]int{k.command.pid}, k.command.descendants...))
 			cards.watch(r, map[int]*trial{0: &k.command})
-		case <-ticks:
-			k.enforce()
+		case <-ticks.C:
+			if k.enforce(); k.MemoryLimit == 0 && time.Since(k.command.began) > time.Second {
+				ticks.Reset(glanceEvery)
+			}
 		}
 	}
 }

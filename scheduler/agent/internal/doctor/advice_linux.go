@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ebbtide/core/hostmem"
 	"ebbtide/internal/units"
@@ -39,7 +40,7 @@ func (r *report) isLarge(size int64) bool { return size > max(256<<20, r.Memory.
 
 func (r *report) advise() (all []advice) {
 	for _, consider := range []func() []advice{
-		r.onUnaccounted, r.onDriver, r.onGPUHolders, r.onShared, r.onCgroup, r.onProcesses, r.onKernel, r.onCaches,
+		r.onUnaccounted, r.onDriver, r.onGPUHolders, r.onShared, r.onTmpfs, r.onCgroup, r.onProcesses, r.onKernel, r.onCaches,
 	} {
 		all = append(all, consider()...)
 	}
@@ -123,6 +124,7 @@ func (r *report) onShared() (all []advice) {
 	var removals []string
 	for _, piece := range r.Shared {
 		switch {
+		case isTheSystems(piece.Name):
 		case !piece.InUse:
 			unused, removals = unused+piece.Bytes, append(removals, piece.Removal())
 		case !piece.Removable():
@@ -133,6 +135,8 @@ func (r *report) onShared() (all []advice) {
 		a := warn("unused_shared", "%s of shared memory is open in no process", units.Bytes(unused))
 		if r.Unreadable > 0 {
 			a.Text += fmt.Sprintf(" that could be read (%d of other users could not)", r.Unreadable)
+		} else if r.UnseenBytes >= notableShared {
+			a.Text += " that can be seen from here"
 		}
 		a.Text += ". It looks like cache in `free`, but stays in RAM until it is removed. Remove only what you know is not needed."
 		a.Commands = removals[:min(len(removals), mostCommands)]
@@ -145,6 +149,31 @@ func (r *report) onShared() (all []advice) {
 	if rest := r.unexplainedShared(); r.isLarge(rest) {
 		all = append(all, note("unseen_shared", "%s of shared memory cannot be traced from here. It is in another container, in "+
 			"another user's processes, or in a graphics driver's buffers. Root on the host sees more.", units.Bytes(rest)))
+	}
+	return all
+}
+
+// isTheSystems is true of such files as the journal's, which no user should be told to remove.
+func isTheSystems(path string) bool {
+	path += "/"
+	return strings.HasPrefix(path, "/run/") && !strings.HasPrefix(path, "/run/user/") && !strings.HasPrefix(path, "/run/shm/")
+}
+
+// onTmpfs covers what the list of large files leaves out.
+func (r *report) onTmpfs() (all []advice) {
+	for _, mount := range r.Tmpfs {
+		rest := mount.Used
+		for _, piece := range r.Shared {
+			if strings.HasPrefix(piece.Name, mount.Path+"/") {
+				rest -= piece.Bytes
+			}
+		}
+		if r.isLarge(rest) || rest >= notableShared && !isTheSystems(mount.Path) {
+			a := note("tmpfs", "%s of %s is in files that are small, very many, or not this user's to read. They stay in RAM until "+
+				"they are removed.", units.Bytes(rest), plain.Text(mount.Path))
+			a.Warning, a.Commands = r.isLarge(rest), []string{"du -xh -d 1 " + plain.Word(mount.Path)}
+			all = append(all, a)
+		}
 	}
 	return all
 }

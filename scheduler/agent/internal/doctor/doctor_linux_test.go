@@ -145,10 +145,15 @@ func TestRemovalIsSuggestedOnlyForWhatNoProcessUses(t *testing.T) {
 	r := report{Unreadable: 3, Shared: []holders.Shared{
 		{Kind: holders.File, Name: "/dev/shm/it's; old", Bytes: 1 << 30},
 		{Kind: holders.File, Name: "/dev/shm/open", Bytes: 1 << 30, InUse: true},
+		{Kind: holders.File, Name: "/run/log/journal/old.journal", Bytes: 1 << 30},
 		{Kind: holders.Segment, Name: "12", Bytes: 1 << 30},
 	}}
 	got, want := r.onShared()[0], []string{`rm '/dev/shm/it'\''s; old'`, "ipcrm -m 12"}
 	if !slices.Equal(got.Commands, want) || !strings.HasPrefix(got.Text, "2.0 GiB") || !strings.Contains(got.Text, "3 of other users") {
+		t.Errorf("got %+v", got)
+	}
+	r.Tmpfs = []holders.Mount{{Path: "/run", Used: 1 << 30}, {Path: "/dev/shm", Used: 5 << 30}}
+	if got := r.onTmpfs(); len(got) != 1 || !strings.HasPrefix(got[0].Text, "3.0 GiB of /dev/shm is in files that are small") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -98,11 +98,12 @@ func (r *report) writeShared(p *page) {
 	}
 	for _, piece := range r.Shared[:min(len(r.Shared), rowsOfShared)] {
 		use := "no process seen using it"
-		if len(piece.PIDs) > 1 {
+		switch {
+		case len(piece.PIDs) > 1:
 			use = fmt.Sprintf("used by pid %d and %d more", piece.PIDs[0], len(piece.PIDs)-1)
-		} else if len(piece.PIDs) == 1 {
+		case len(piece.PIDs) == 1:
 			use = fmt.Sprint("used by pid ", piece.PIDs[0])
-		} else if piece.InUse {
+		case piece.InUse:
 			use = "in use"
 		}
 		p.row(piece.Bytes, "%v (%s; %s)", piece, plain.Text(piece.User), use)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestANameStaysOneWordAndShowsNoControlCharacter(t *testing.T) {
@@ -17,7 +18,7 @@ func TestANameStaysOneWordAndShowsNoControlCharacter(t *testing.T) {
 		for range 1 + random.IntN(5) {
 			name += pieces[random.IntN(len(pieces))]
 		}
-		if strings.ContainsAny(Text(name)+Word(name), "\n\x1b\x7f\xff\u202e\u009b") {
+		if shown := Text(name) + Word(name); !utf8.ValidString(shown) || strings.ContainsAny(shown, "\n\x1b\x7f\u202e\u009b") {
 			t.Errorf("%q is shown as %q and %q", name, Text(name), Word(name))
 		}
 		names, script = append(names, name), script+" "+Word(name)

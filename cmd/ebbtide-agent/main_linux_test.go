@@ -135,7 +135,7 @@ func start(t *testing.T, env []string, command ...string) *job {
 	return j
 }
 
-func run(t *testing.T, env []string, args ...string) *job {
+func startRun(t *testing.T, env []string, args ...string) *job {
 	t.Helper()
 	return start(t, env, append([]string{fakegpu.Agent(t), "run"}, args...)...)
 }

@@ -28,7 +28,7 @@ func TestADaemonIsEndedAndASharedFileIsNamedButKept(t *testing.T) {
 	}
 	_ = unix.Kill(survivor, unix.SIGKILL)
 
-	j := run(t, nil, "--", "sh", "-c", script, path)
+	j := startRun(t, nil, "--", "sh", "-c", script, path)
 	ended := j.finish()
 	pid := j.stdout.awaitNumber(t, `^daemon (\d+)\n$`)
 	if _, err := os.Stat(path); ended != "exit status 0" || state(pid) != "" || err != nil {
@@ -39,7 +39,7 @@ func TestADaemonIsEndedAndASharedFileIsNamedButKept(t *testing.T) {
 
 func TestALeftoverMayFinishButMayNotRefuseToEnd(t *testing.T) {
 	t.Parallel()
-	j := run(t, nil, "sh", "-c", `(sh -c 'trap "echo tidied >&2; exit" TERM; echo; sleep 600 >&- & wait' &) | head -1
+	j := startRun(t, nil, "sh", "-c", `(sh -c 'trap "echo tidied >&2; exit" TERM; echo; sleep 600 >&- & wait' &) | head -1
 		(trap "" TERM; sleep 600 & echo stubborn $!)`)
 	j.finish()
 	if pid := j.stdout.awaitNumber(t, `stubborn (\d+)\n`); state(pid) != "" {
@@ -51,7 +51,7 @@ func TestALeftoverMayFinishButMayNotRefuseToEnd(t *testing.T) {
 func TestOtherProgramsSharedMemoryIsNotLaidToTheRun(t *testing.T) {
 	old, open, directory := sharedPath(t, "old"), sharedPath(t, "open"), sharedPath(t, "directory")
 	_ = os.WriteFile(old, []byte("old"), 0o600)
-	j := run(t, nil, "sh", "-c", `"$SELF" segment; read line`)
+	j := startRun(t, nil, "sh", "-c", `"$SELF" segment; read line`)
 	id := j.stdout.awaitNumber(t, `segment (\d+)\n`)
 	defer unix.SysvShmCtl(id, unix.IPC_RMID, nil) //nolint:errcheck // tidying up
 	_ = os.Mkdir(directory, 0o700)
@@ -70,7 +70,7 @@ func TestOtherProgramsSharedMemoryIsNotLaidToTheRun(t *testing.T) {
 func TestNothingSurvivesWhenRunIsKilled(t *testing.T) {
 	t.Parallel()
 	for _, victim := range []string{"front", "group", "keeper"} {
-		j := run(t, nil, "sh", "-c", daemon+`echo command $$ keeper $PPID; read line`)
+		j := startRun(t, nil, "sh", "-c", daemon+`echo command $$ keeper $PPID; read line`)
 		left, command := j.stdout.awaitNumber(t, `daemon (\d+)\n`), j.stdout.awaitNumber(t, `command (\d+) `)
 		keeper := j.stdout.awaitNumber(t, `keeper (\d+)\n`)
 		_ = unix.Kill(map[string]int{"front": j.Process.Pid, "group": -j.Process.Pid, "keeper": keeper}[victim], unix.SIGKILL)
@@ -104,7 +104,7 @@ func TestRunEndsAsTheCommandDid(t *testing.T) {
 		{"exit status 125", "--gpus is 1.5", "--gpus", "1.5", "true"},
 		{"exit status 125", "not defined: --memory", "--memory", "1g", "true"},
 	} {
-		j := run(t, nil, c[2:]...)
+		j := startRun(t, nil, c[2:]...)
 		if ended := j.wait(); ended != c[0] {
 			t.Errorf("%q: %s, with\n%s", c[2:], ended, &j.stderr)
 		}
@@ -114,7 +114,7 @@ func TestRunEndsAsTheCommandDid(t *testing.T) {
 
 func TestThePeakIsReportedAndOnlyTheCommandWritesToStdout(t *testing.T) {
 	t.Parallel()
-	j := run(t, nil, self, "hoard", "100")
+	j := startRun(t, nil, self, "hoard", "100")
 	j.finish()
 	expect(t, &j.stdout, `^hoarded\n$`)
 	expect(t, &j.stderr, `peak (9\d|1[01]\d)\.\d MiB of RAM, in `, `RAM (of its processes )?came back`)
@@ -135,7 +135,7 @@ func TestTheCommandGetsTheCallersBytesDescriptorsAndIgnoredSignals(t *testing.T)
 
 func TestEachSignalArrivesOnce(t *testing.T) {
 	t.Parallel()
-	j := run(t, nil, self, "listen")
+	j := startRun(t, nil, self, "listen")
 	j.stdout.await(t, `listening as \d+\n`)
 	front, group := j.Process.Pid, -j.Process.Pid
 	want := ""
@@ -158,20 +158,20 @@ func TestTheCommandGetsATrialsShareOfTheGPUs(t *testing.T) {
 	machine.Hold("0", 300*mebibyte)
 	emptier := machine.Status().UUIDs[1]
 
-	j := run(t, machine.Env, "--gpu-memory", "400m", machine.HoldProgram, fmt.Sprint(200*mebibyte), "env; echo ready; read line")
+	j := startRun(t, machine.Env, "--gpu-memory", "400m", machine.HoldProgram, fmt.Sprint(200*mebibyte), "env; echo ready; read line")
 	j.stdout.await(t, "ready")
 	machine.Hold("1", 500*mebibyte)
 	j.finish()
 	expect(t, &j.stdout, "CUDA_VISIBLE_DEVICES="+emptier+"\n", "TF_FORCE_GPU_ALLOW_GROWTH=true", fmt.Sprint("CUPY_GPU_MEMORY_LIMIT=", 300*mebibyte))
 	expect(t, &j.stderr, "GPU memory came back")
 
-	j = run(t, machine.Env, "--gpu-memory", "100m", machine.HoldProgram, fmt.Sprint(200*mebibyte))
+	j = startRun(t, machine.Env, "--gpu-memory", "100m", machine.HoldProgram, fmt.Sprint(200*mebibyte))
 	if ended := j.wait(); ended != "exit status 137" {
 		t.Error(ended)
 	}
 	expect(t, &j.stderr, `its share of the GPU \(200.0 MiB of 100.0 MiB\)`, "and 200.0 MiB of GPU memory", "GPU memory came back")
 
-	j = run(t, machine.Env, "--gpus", "0", "env")
+	j = startRun(t, machine.Env, "--gpus", "0", "env")
 	j.wait()
 	expect(t, &j.stdout, "CUDA_VISIBLE_DEVICES=\n")
 }

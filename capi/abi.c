@@ -150,6 +150,17 @@ EXPORT(private_cluster_update, (ebb_job job, const char *workers, char *dst, siz
        (job, (char *)workers, dst, capacity, needed))
 EXPORT(private_cluster_connect, (ebb_job job, const char *worker, int32_t socket), (job, (char *)worker, socket))
 EXPORT(private_outlook, (ebb_study study, char *dst, size_t capacity, size_t *needed), (study, dst, capacity, needed))
+EXPORT(private_call_check, (const char *limits), ((char *)limits))
+EXPORT(private_call_start, (const char *call, const int32_t *descriptors, size_t count, ebb_job *job),
+       ((char *)call, (int32_t *)descriptors, count, job))
+EXPORT(private_call_wait, (ebb_job job, double seconds, char *dst, size_t capacity, size_t *needed),
+       (job, seconds, dst, capacity, needed))
+
+ebb_status ebb_private_call_release(ebb_error **error) {
+    if (error) *error = NULL;
+    return getpid() != loaded_by ? refuse_fork(error) : ebbgo_private_call_release(error);
+}
+
 EXPORT(private_check_run, (const char *options), ((char *)options))
 EXPORT(private_normalize, (const char *param, char *dst, size_t capacity, size_t *needed),
        ((char *)param, dst, capacity, needed))

@@ -24,6 +24,14 @@ ebb_status ebb_private_cluster_connect(ebb_job job, const char *worker, int32_t 
 /* Estimates what is left of a search: {"trials", "share", "seconds_left", "peak_memory"}. */
 ebb_status ebb_private_outlook(ebb_study study, char *dst, size_t capacity, size_t *needed, ebb_error **error);
 
+/* An isolated call: `call` is the JSON of isolation.Call, which also describes the
+ * descriptors. They stay the caller's. Waiting gives null while the call runs, and
+ * then {} or an isolation.Failure. Releasing ends the processes that are kept warm. */
+ebb_status ebb_private_call_check(const char *limits, ebb_error **error);
+ebb_status ebb_private_call_start(const char *call, const int32_t *descriptors, size_t count, ebb_job *job, ebb_error **error);
+ebb_status ebb_private_call_wait(ebb_job job, double seconds, char *dst, size_t capacity, size_t *needed, ebb_error **error);
+ebb_status ebb_private_call_release(ebb_error **error);
+
 /* Checks the options of a run, and starts nothing. */
 ebb_status ebb_private_check_run(const char *options, ebb_error **error);
 

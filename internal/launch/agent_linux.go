@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 
@@ -48,6 +49,7 @@ func CheckMemoryLimit(bytes int64) error {
 // An Agent is the library's end of a running ebbtide-agent.
 type Agent struct {
 	conn    *net.UnixConn
+	sending sync.Mutex
 	decoder *json.Decoder
 	exited  <-chan error
 	unwatch func() bool
@@ -92,9 +94,19 @@ func Start(ctx context.Context, config Config) (*Agent, error) {
 }
 
 // Send ignores failure: Receive then says what became of the agent.
-func (a *Agent) Send(request wire.Request) { a.send(request) }
+// The agent gets copies of the files.
+func (a *Agent) Send(request wire.Request, files ...*os.File) {
+	request.Files = len(files)
+	a.send(request, files...)
+}
 
-func (a *Agent) send(message any) { _ = json.NewEncoder(a.conn).Encode(message) }
+func (a *Agent) send(message any, files ...*os.File) {
+	if text, err := json.Marshal(message); err == nil {
+		a.sending.Lock()
+		defer a.sending.Unlock()
+		_ = wire.Write(a.conn, append(text, '\n'), files...)
+	}
+}
 
 // Receive waits for the next event. After an error there are no more.
 func (a *Agent) Receive(ctx context.Context) (event wire.Event, err error) {
@@ -109,12 +121,17 @@ func (a *Agent) Receive(ctx context.Context) (event wire.Event, err error) {
 	return event, nil
 }
 
-// Stop has the agent end every trial, and waits for it to go. Shutting the
+// Hangup has the agent end every trial, and makes Receive return. Shutting the
 // socket down reaches the agent even if the caller's forks hold copies of it.
-func (a *Agent) Stop() {
-	a.unwatch()
+func (a *Agent) Hangup() {
 	_ = a.conn.CloseWrite()
 	_ = a.conn.Close()
+}
+
+// Stop hangs up, and waits for the agent to go. It is called once.
+func (a *Agent) Stop() {
+	a.unwatch()
+	a.Hangup()
 	select {
 	case <-a.exited: //nolint:errcheck // Receive has reported any failure that mattered
 	case <-time.After(patience):

@@ -8,7 +8,7 @@ import (
 )
 
 // Version must be equal at both ends.
-const Version = 2
+const Version = 3
 
 // ErrVersion says that it is not.
 var ErrVersion = errors.New("ebbtide-agent and the library come from different releases; check EBBTIDE_BIN and PATH")
@@ -43,7 +43,7 @@ type Setup struct {
 	Cards []Card `json:"cards,omitempty"`
 }
 
-// A Request carries a line for a trial. With Log set, it starts the trial first.
+// A Request carries a line for a trial. With Log or Files set, it starts the trial first.
 type Request struct {
 	Trial int    `json:"trial"`
 	Log   string `json:"log,omitzero"`
@@ -52,6 +52,18 @@ type Request struct {
 	Env   []string `json:"env,omitempty"`
 	Lease Lease    `json:"lease,omitzero"`
 	Kill  bool     `json:"kill,omitzero"`
+	// Files counts the descriptors that travel with the request. They are for a
+	// Python process with no log: its stdout, its stderr, and any more that it expects.
+	Files int `json:"files,omitzero"`
+	// MemoryLimit and Timeout, where set, replace the Setup's for this trial.
+	MemoryLimit int64   `json:"memory_limit,omitzero"`
+	Timeout     float64 `json:"timeout,omitzero"`
+
+	// Import concerns no trial, and none may be running: the zygote imports what
+	// the payload in the request's one file names.
+	Import bool `json:"import,omitzero"`
+	// Cards concerns no trial either. It is for an agent whose Setup had none.
+	Cards []Card `json:"cards,omitempty"`
 }
 
 // An Event is a line from a trial, the trial's end, a measurement, or the agent's own failure.

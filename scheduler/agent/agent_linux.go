@@ -7,6 +7,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,10 +31,18 @@ type agent struct {
 	writing sync.Mutex
 
 	trials   map[int]*trial
-	commands map[int]int // trials that are our own children, by process id
+	commands map[int]*trial // trials that are our own children, by process id
 	zygote   *zygote
 	watcher  watcher
-	held     []wire.Request // until the zygote is ready
+	held     []request // until the zygote is ready
+	readings <-chan reading
+	cards    cardWatcher
+}
+
+// A request comes with its files, which are the agent's to close.
+type request struct {
+	wire.Request
+	files []*os.File
 }
 
 // Main is the program ebbtide-agent, given its arguments.
@@ -57,7 +67,7 @@ func Main(args []string) error {
 	if err != nil || len(args) > 0 {
 		return errors.New("this program is started by the ebbtide library; by hand, it has the commands run and doctor")
 	}
-	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]int{}, watcher: newWatcher()}
+	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]*trial{}, watcher: newWatcher()}
 	err = guard.Do(a.serve)
 	sweep(spareNone)
 	if err != nil {
@@ -72,40 +82,51 @@ func (a *agent) serve() error {
 	signal.Notify(ended, unix.SIGCHLD)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 
-	decoder := json.NewDecoder(a.library)
+	reader := &wire.Reader{Conn: a.library}
+	decoder := json.NewDecoder(reader)
 	if err := a.begin(decoder); err != nil {
 		return err
 	}
-	requests := make(chan wire.Request)
-	libraryGone := guard.Go(func() error {
+	requests := make(chan request)
+	libraryGone := guard.Go(func() (err error) {
 		for {
-			var request wire.Request
-			if err := decoder.Decode(&request); err != nil {
+			var r request
+			if err = decoder.Decode(&r.Request); err != nil {
 				return err
 			}
-			requests <- request
+			if r.files, err = reader.Take(r.Files); err != nil {
+				return err
+			}
+			requests <- r
 		}
 	})
-	ticks := time.Tick(watchEvery)
-	readings, cards := readCards(a.setup.Cards), newCardWatcher(a.setup.Cards)
+	ticks, resting := time.NewTicker(watchEvery), false
 	for {
+		if resting && len(a.trials) > 0 {
+			ticks.Reset(watchEvery)
+			resting = false
+		}
 		var err error
 		select {
-		case request := <-requests:
-			err = a.handle(request)
+		case r := <-requests:
+			err = a.handle(r)
 		case report, open := <-a.zygote.reports():
 			err = a.hear(report, open)
 		case <-ended:
 			a.reap()
-		case <-ticks:
+		case <-ticks.C:
 			// The socket stays open when a caller that has forked dies. Polling,
 			// unlike a pidfd, works on the kernels of older clusters.
 			if os.Getppid() != a.setup.Parent {
 				return nil
 			}
-			a.watcher.watch(a.trials, a.setup, a.send)
-		case reading := <-readings:
-			a.send(wire.Event{GPULoad: cards.watch(reading, a.trials)})
+			if resting = len(a.trials) == 0; resting {
+				ticks.Reset(restingEvery)
+			} else {
+				a.watcher.watch(a.trials, a.send)
+			}
+		case reading := <-a.readings:
+			a.send(wire.Event{GPULoad: a.cards.watch(reading, a.trials)})
 		case <-libraryGone: //nolint:errcheck // however it went, the work is over
 			return nil
 		case received := <-stop:
@@ -124,10 +145,15 @@ func (a *agent) begin(decoder *json.Decoder) (err error) {
 	if a.setup.Version != wire.Version {
 		return wire.ErrVersion
 	}
-	if len(a.setup.Zygote) > 0 {
+	a.watchCards(a.setup.Cards)
+	if a.isPython() {
 		a.zygote, err = startZygote(a.setup.Zygote)
 	}
 	return err
+}
+
+func (a *agent) watchCards(cards []wire.Card) {
+	a.readings, a.cards = readCards(cards), newCardWatcher(cards)
 }
 
 // send ignores failure: if the library has gone, serve is about to see it.
@@ -137,47 +163,86 @@ func (a *agent) send(event wire.Event) {
 	_ = json.NewEncoder(a.library).Encode(event)
 }
 
-func (a *agent) handle(request wire.Request) error {
-	if request.Log != "" {
-		if a.zygote != nil && !a.zygote.ready {
-			a.held = append(a.held, request)
-			return nil
-		}
-		if err := a.start(request); err != nil {
-			return fmt.Errorf("cannot start trial %d: %w", request.Trial, err)
-		}
+func (a *agent) handle(r request) error {
+	opens := r.Log != "" || r.Files > 0
+	if opens && a.zygote != nil && !a.zygote.ready {
+		a.held = append(a.held, r)
+		return nil
 	}
-	if trial, running := a.trials[request.Trial]; running && request.Kill {
-		trial.kill(wire.Asked)
-	} else if running {
-		trial.write(request.Line)
+	defer wire.Close(r.files)
+	switch {
+	case r.Cards != nil:
+		a.watchCards(r.Cards)
+	case r.Import:
+		return a.zygote.importMore(r.files[0])
+	case opens:
+		if err := a.start(r); err != nil {
+			return fmt.Errorf("cannot start trial %d: %w", r.Trial, err)
+		}
+	case a.trials[r.Trial] == nil:
+		if r.Kill {
+			a.withdraw(r.Trial)
+		}
+	case r.Kill:
+		a.trials[r.Trial].kill(wire.Asked)
+	default:
+		a.trials[r.Trial].write(r.Line)
 	}
 	return nil
 }
 
-func (a *agent) start(request wire.Request) error {
-	log, err := os.OpenFile(request.Log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
+// withdraw ends a trial that is waiting for the zygote's imports, if there is one.
+func (a *agent) withdraw(number int) {
+	at := slices.IndexFunc(a.held, func(r request) bool { return r.Trial == number && !r.Import })
+	if at >= 0 {
+		wire.Close(a.held[at].files)
+		a.held = slices.Delete(a.held, at, at+1)
+		a.send(wire.Event{Trial: number, Exit: &wire.Exit{Killed: wire.Asked}})
+	}
+}
+
+func (a *agent) start(r request) error {
+	files := r.files
+	if r.Log != "" {
+		log, err := os.OpenFile(r.Log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		files = []*os.File{log, log}
+	}
+	t, err := a.process(r.Env, files[0], files[1])
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	conn, theirs, err := wire.Pair(false)
+	t.lease, t.memoryLimit, t.timeout = r.Lease, cmp.Or(r.MemoryLimit, a.setup.MemoryLimit), cmp.Or(r.Timeout, a.setup.Timeout)
+	a.trials[r.Trial] = t
+	if a.isPython() { // it may have been forked before its files were known
+		t.write("", files...)
+	}
+	t.write(r.Line)
+	t.begin(r.Trial, a.send)
+	return a.zygote.forkAhead()
+}
+
+func (a *agent) isPython() bool { return len(a.setup.Zygote) > 0 }
+
+func (a *agent) process(env []string, stdout, stderr *os.File) (*trial, error) {
+	if a.zygote != nil {
+		return a.zygote.take()
+	}
+	t, theirs, err := newTrial()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer theirs.Close()
-	a.trials[request.Trial] = relay(request.Trial, conn, a.send)
-	a.trials[request.Trial].lease = request.Lease
-	if a.zygote != nil {
-		return a.zygote.fork(request.Trial, theirs, log)
-	}
 	command := append([]string{"/proc/self/exe", execArgument}, a.setup.Command...)
-	pid, err := spawn(command, request.Env, log, theirs, len(a.setup.Zygote) > 0)
+	pid, err := spawn(command, env, stdout, stderr, theirs, a.isPython())
 	if err == nil {
-		a.commands[pid] = request.Trial
-		a.watcher.adopt(a.trials[request.Trial], pid, 0)
+		a.commands[pid] = t
+		t.adopt(pid, 0)
 	}
-	return err
+	return t, err
 }
 
 func (a *agent) hear(report zygoteReport, open bool) error {
@@ -185,21 +250,22 @@ func (a *agent) hear(report zygoteReport, open bool) error {
 	case !open && a.zygote.ready:
 		return errors.New("the process that forks the trials has died")
 	case !open:
+		a.zygote.close()
 		a.zygote = nil // each trial gets a fresh interpreter instead
-	case !a.zygote.ready:
+	case report.Ready:
 		a.zygote.ready = true
 	case report.Error != "":
-		return fmt.Errorf("cannot start trial %d: %s", report.Trial, report.Error)
+		return fmt.Errorf("cannot start a trial: %s", report.Error)
 	case report.PID != 0:
 		inherited, _ := resident(a.zygote.pid)
-		a.watcher.adopt(a.trials[report.Trial], report.PID, inherited)
+		a.zygote.forks[report.Fork].adopt(report.PID, inherited)
 	default:
-		a.finish(report.Trial, report.Status, report.PeakKiB)
+		a.finish(a.zygote.forget(report.Fork), report.Status, report.PeakKiB)
 	}
 	held := a.held
 	a.held = nil
-	for _, request := range held {
-		if err := a.handle(request); err != nil {
+	for _, r := range held {
+		if err := a.handle(r); err != nil {
 			return err
 		}
 	}
@@ -214,23 +280,22 @@ func (a *agent) reap() {
 		if pid <= 0 {
 			return
 		}
-		if number, isTrial := a.commands[pid]; isTrial {
+		if t, isTrial := a.commands[pid]; isTrial {
 			delete(a.commands, pid)
-			a.finish(number, status, usage.Maxrss)
+			a.finish(t, status, usage.Maxrss)
 		}
 	}
 }
 
 // finish reports a trial's end only after all that it left behind has gone.
-func (a *agent) finish(number int, status unix.WaitStatus, peakKiB int64) {
-	sweep(func(pid int) bool {
-		_, isTrial := a.commands[pid]
-		return isTrial || a.zygote != nil && pid == a.zygote.pid
-	})
-	if trial, running := a.trials[number]; running {
-		delete(a.trials, number)
-		// The kernel's own high-water mark catches a peak between two looks.
-		peak := max(trial.peak, peakKiB<<10-trial.inherited-trial.shared)
-		trial.end(wire.Exit{Failure: describe(status), Killed: trial.killed, PeakMemory: peak, PeakGPU: trial.gpuPeak})
+func (a *agent) finish(t *trial, status unix.WaitStatus, peakKiB int64) {
+	if !t.begun {
+		_ = t.conn.Close()
+		return
 	}
+	sweep(func(pid int) bool { return a.commands[pid] != nil || a.zygote != nil && pid == a.zygote.pid })
+	delete(a.trials, t.number)
+	// The kernel's own high-water mark catches a peak between two looks.
+	peak := max(t.peak, peakKiB<<10-t.inherited-t.shared)
+	t.end(wire.Exit{Failure: describe(status), Killed: t.killed, PeakMemory: peak, PeakGPU: t.gpuPeak})
 }

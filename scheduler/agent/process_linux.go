@@ -34,8 +34,8 @@ func becomeTrial(command []string) error {
 
 // spawn starts a child in a session of its own. It bypasses os/exec, as the
 // agent reaps all its children in one place.
-func spawn(command, settings []string, output, control *os.File, withPayload bool) (pid int, err error) {
-	files := []uintptr{os.Stdin.Fd(), output.Fd(), output.Fd(), control.Fd()}
+func spawn(command, settings []string, stdout, stderr, control *os.File, withPayload bool) (pid int, err error) {
+	files := []uintptr{os.Stdin.Fd(), stdout.Fd(), stderr.Fd(), control.Fd()}
 	if withPayload {
 		files = append(files, wire.PayloadFD)
 	}

@@ -2,8 +2,8 @@ package agent
 
 import (
 	"bufio"
-	"io"
 	"net"
+	"os"
 	"time"
 
 	"ebbtide/internal/guard"
@@ -16,25 +16,35 @@ const longestLine = 16 << 20
 type trial struct {
 	conn   *net.UnixConn
 	exit   chan wire.Exit
+	begun  bool // a process that was forked ahead is nobody's at first
+	number int
 	began  time.Time
 	killed wire.Reason
 	usage
-	lease   wire.Lease
-	gpuPeak int64
+	memoryLimit int64
+	timeout     float64
+	lease       wire.Lease
+	gpuPeak     int64
 }
 
-// relay sends on each line that the trial writes, and then its exit.
-func relay(number int, conn *net.UnixConn, send func(wire.Event)) *trial {
-	t := &trial{conn: conn, exit: make(chan wire.Exit, 1)}
+// newTrial also returns the socket for its process.
+func newTrial() (*trial, *os.File, error) {
+	conn, theirs, err := wire.Pair(false)
+	return &trial{conn: conn, exit: make(chan wire.Exit, 1)}, theirs, err
+}
+
+// begin starts the clock, and sends on each line that the trial writes, and then its exit.
+func (t *trial) begin(number int, send func(wire.Event)) {
+	t.begun, t.number, t.began = true, number, time.Now()
 	guard.Go(func() error {
-		lines := bufio.NewScanner(conn)
+		lines := bufio.NewScanner(t.conn)
 		lines.Buffer(nil, longestLine)
 		for lines.Scan() {
 			if len(lines.Bytes()) > 0 {
 				send(wire.Event{Trial: number, Line: lines.Text()})
 			}
 		}
-		err := conn.Close() // a trial that is still writing must not block
+		err := t.conn.Close() // a trial that is still writing must not block
 		exit := <-t.exit
 		if lines.Err() == bufio.ErrTooLong { //nolint:errorlint // Scanner returns it bare
 			exit.Failure = "sent a message of over 16 MiB"
@@ -42,13 +52,12 @@ func relay(number int, conn *net.UnixConn, send func(wire.Event)) *trial {
 		send(wire.Event{Trial: number, Exit: &exit})
 		return err
 	})
-	return t
 }
 
 // write gives up on a trial that does not read, which must not stall the others.
-func (t *trial) write(line string) {
+func (t *trial) write(line string, files ...*os.File) {
 	_ = t.conn.SetWriteDeadline(time.Now().Add(time.Second))
-	if _, err := io.WriteString(t.conn, line+"\n"); err != nil {
+	if err := wire.Write(t.conn, []byte(line+"\n"), files...); err != nil {
 		_ = t.conn.CloseWrite()
 	}
 }

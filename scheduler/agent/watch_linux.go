@@ -14,8 +14,10 @@ import (
 
 const (
 	// At this interval a trial overshoots its limit by some tens of megabytes.
-	watchEvery  = 10 * time.Millisecond
-	reportEvery = 250 * time.Millisecond
+	watchEvery = 10 * time.Millisecond
+	// With no trial, there is only the caller's death to notice.
+	restingEvery = 200 * time.Millisecond
+	reportEvery  = 250 * time.Millisecond
 	// The machine's memory is read again once the trials have grown this much.
 	notableGrowth = 8 << 20
 	// Ending a smaller trial would not save the machine.
@@ -72,8 +74,8 @@ func newWatcher() watcher {
 	return watcher{reserve: min(max(room/10, 128<<20), 1<<30), reported: time.Now()}
 }
 
-// adopt starts watching a trial's process.
-func (w *watcher) adopt(t *trial, pid int, inherited int64) {
+// adopt takes note of a trial's process.
+func (t *trial) adopt(pid int, inherited int64) {
 	t.pid, t.inherited, t.began = pid, inherited, time.Now()
 	// Should the kernel have to choose after all, let it choose a trial.
 	_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("1000"), 0)
@@ -82,10 +84,7 @@ func (w *watcher) adopt(t *trial, pid int, inherited int64) {
 	}
 }
 
-func (w *watcher) watch(trials map[int]*trial, setup wire.Setup, send func(wire.Event)) {
-	if len(trials) == 0 {
-		return
-	}
+func (w *watcher) watch(trials map[int]*trial, send func(wire.Event)) {
 	changed := w.census.refresh()
 	var total, peak int64
 	var biggest *trial
@@ -97,11 +96,11 @@ func (w *watcher) watch(trials map[int]*trial, setup wire.Setup, send func(wire.
 		if changed {
 			t.descendants = w.census.descendants(t.pid)
 		}
-		t.measure(setup.MemoryLimit)
+		t.measure(t.memoryLimit)
 		switch {
-		case setup.MemoryLimit > 0 && t.now > setup.MemoryLimit:
+		case t.memoryLimit > 0 && t.now > t.memoryLimit:
 			t.kill(wire.OverMemoryLimit)
-		case setup.Timeout > 0 && time.Since(t.began).Seconds() > setup.Timeout:
+		case t.timeout > 0 && time.Since(t.began).Seconds() > t.timeout:
 			t.kill(wire.OverTime)
 		case biggest == nil || t.now > biggest.now:
 			biggest = t

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._fitting.logistic import LogisticRegression
     from ._fitting.paths import enet_path, lasso_path
     from ._hyperparameters import HyperParameters
+    from ._isolating.decorator import isolated
     from ._memory import memory
     from ._results import load_study
     from ._search import search
@@ -35,6 +36,7 @@ __all__ = [
     "enet_path",
     "glm_path",
     "gpu",
+    "isolated",
     "lasso_path",
     "load_study",
     "memory",
@@ -59,6 +61,7 @@ _HOMES = {
     "Trial": "_trial",
     "enet_path": "_fitting.paths",
     "glm_path": "_fitting.glm",
+    "isolated": "_isolating.decorator",
     "lasso_path": "_fitting.paths",
     "load_study": "_results",
     "memory": "_memory",
@@ -74,6 +77,11 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'ebbtide' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
     return value
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext ebbtide` adds `%%isolated`."""
+    importlib.import_module("._isolating.magic", __name__).register(shell)
 
 
 def __dir__() -> list[str]:

@@ -6,13 +6,14 @@ import sys
 from typing import Any
 
 
-def reduce(value: Any) -> Any:
+def reduce(value: Any, writes_reach_files: bool) -> Any:
     """A reduction whose data is shared, or None to leave the value to pickle."""
     numpy = sys.modules.get("numpy")
     if numpy is None or type(value) not in (numpy.ndarray, numpy.memmap) or value.dtype.hasobject:
         return None
     if place := _place_in_file(value, numpy):
-        return _map_file, (*place, value.shape, value.dtype, value.strides)
+        shared = writes_reach_files and value.flags.writeable
+        return _map_file, (*place, value.shape, value.dtype, value.strides, shared)
     if type(value) is numpy.memmap or not value.flags.forc:
         return numpy.asarray, (numpy.asarray(value, order="F" if value.flags.f_contiguous else "C"),)
     if value.dtype.kind in "mM":  # times have no buffer interface
@@ -43,9 +44,16 @@ def _still_mapped_from(address: int, path: str) -> bool:
     return False
 
 
-def _map_file(path: str, offset: int, shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...]) -> Any:
+def _map_file(
+    path: str, offset: int, shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...], shared: bool
+) -> Any:
     import numpy
 
+    if shared:
+        whole = numpy.memmap(path, mode="r+")
+        view = numpy.ndarray.__new__(numpy.memmap, shape, dtype, whole, offset, strides)
+        vars(view).update(vars(whole))  # so that it can flush
+        return view
     # MAP_NORESERVE lets a private, writable mapping be larger than memory.
     flags = mmap.MAP_PRIVATE | getattr(mmap, "MAP_NORESERVE", 0x4000)
     with open(path, "rb") as file:

@@ -4,6 +4,7 @@ import os
 import pickle
 import random
 import sys
+import types
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,11 +15,15 @@ _SAFE_TO_FORK = frozenset({"jax", "keras", "numpy", "pandas", "scipy", "sklearn"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
 
 
-def imported() -> list[str]:
-    """The caller's modules that the zygote should import."""
+_SHARED_TENSOR_BYTES = 1 << 20
+
+
+def imported(*more: str) -> list[str]:
+    """The caller's modules that the zygote should import, from those packages and any `more`."""
+    safe = _SAFE_TO_FORK.union(more)
     names = [name for name in list(sys.modules) if name.count(".") < 2 and not name.endswith("__main__")]
-    ours = [name for name in names if name == "ebbtide._linear"]
-    return [name for name in names if name.partition(".")[0] in _SAFE_TO_FORK] + ours
+    ours = [name for name in sys.modules.copy() if name.startswith("ebbtide._fitting.")]
+    return [name for name in names if name.partition(".")[0] in safe] + ours
 
 
 def settings() -> list[Callable[[], Any]]:
@@ -80,13 +85,56 @@ def use_threads(count: int) -> None:
         torch.set_num_threads(count)
 
 
+def reduce(value: Any) -> Any:
+    """A reduction for what plain pickle would get wrong, or None."""
+    for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand")):
+        # `from random import gauss` brings the global generator along, and a copy would escape reseeding.
+        if value is getattr(sys.modules.get(module), name, None):
+            return getattr, (sys.modules[module], name)
+    return _reduce_dataset(value) or _reduce_tensor(value) or _reduce_layer(value)
+
+
+def _reduce_tensor(value: Any) -> Any:
+    """PyTorch would copy a tensor into the pickle."""
+    torch = sys.modules.get("torch")
+    if torch is None or type(value) is not torch.Tensor or vars(value):
+        return None
+    try:
+        array = value.numpy()
+    except (TypeError, RuntimeError):  # on a GPU, sparse, in need of a gradient, or of a type that numpy lacks
+        return None
+    return (torch.from_numpy, (array,)) if array.nbytes >= _SHARED_TENSOR_BYTES else None
+
+
+def _reduce_layer(value: Any) -> Any:
+    """Keras saves a model's custom parts by name, and would not find those that are not registered."""
+    if not issubclass(type(value), getattr(sys.modules.get("keras"), "Layer", ())):
+        return None
+    holders = [*value._flatten_layers(), getattr(value, "_compile_metrics", None) or value]
+    custom = {}
+    for part in sys.modules["keras"].tree.flatten([[holder, list(vars(holder).values())] for holder in holders]):
+        kind = part if isinstance(part, types.FunctionType) else type(part)
+        is_saved = kind is part or hasattr(kind, "get_config")
+        if is_saved and (kind.__module__ or "").partition(".")[0] not in _SAFE_TO_FORK:
+            custom[kind.__name__] = kind
+    rebuild, arguments, *state = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    return _rebuild_layer, (custom, rebuild, arguments), *state
+
+
+def _rebuild_layer(custom: dict[str, Any], rebuild: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    import keras
+
+    with keras.saving.custom_object_scope(custom):
+        return rebuild(*arguments)
+
+
 def is_dataset(value: Any) -> bool:
     data = getattr(sys.modules.get("tensorflow"), "data", None)
     return data is not None and issubclass(type(value), data.Dataset)
 
 
-def reduce_dataset(value: Any) -> Any:
-    """A `tf.data.Dataset` travels as its graph. Returns None for anything else."""
+def _reduce_dataset(value: Any) -> Any:
+    """A `tf.data.Dataset` travels as its graph."""
     if not is_dataset(value):
         return None
     graph = value._as_serialized_graph(strip_device_assignment=True).numpy()

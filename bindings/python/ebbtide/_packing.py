@@ -9,7 +9,7 @@ import os
 import pickle
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cloudpickle
@@ -21,11 +21,19 @@ _SHARED_FROM_BYTES = 4096
 _WRITE_BYTES = 64 << 20  # Ctrl-C is seen between writes
 
 
-class _Pickler(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        self.buffers: list[memoryview] = []
-        self.from_main: dict[str, Any] = {}
-        buffers = self.buffers  # a callback that held self would keep them until a collection
+class Pickler(cloudpickle.Pickler):
+    """Keeps large buffers out of the pickle."""
+
+    writes_reach_files = False
+    """Whether a writable memmap stays one."""
+
+    def __init__(self) -> None:
+        self.met: list[Any] = []
+        """Objects, already pickled, that both ends will know by their place in this list."""
+        self._from_main: dict[str, Any] = {}
+        self._file = io.BytesIO()
+        self._buffers: list[memoryview] = []
+        buffers = self._buffers  # a callback that held self would keep them until a collection
 
         def keep_in_pickle(buffer: pickle.PickleBuffer) -> bool:
             if small := buffer.raw().nbytes < _SHARED_FROM_BYTES:
@@ -33,65 +41,92 @@ class _Pickler(cloudpickle.Pickler):
             buffers.append(buffer.raw())
             return False
 
-        super().__init__(file, protocol=5, buffer_callback=keep_in_pickle)
+        super().__init__(self._file, protocol=5, buffer_callback=keep_in_pickle)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):  # cloudpickle would drop the file's name, which tracebacks need
             cell = [] if os.path.exists(value.co_filename) else linecache.getlines(value.co_filename)
             return _payload.code_with_source, (marshal.dumps(value), cell)
-        name = value.__name__ if isinstance(value, type | types.FunctionType) else ""
-        if name and getattr(sys.modules["__main__"], name, None) is value:
-            self.from_main[name] = value
-        return _arrays.reduce(value) or _frameworks.reduce_dataset(value) or super().reducer_override(value)
+        if isinstance(value, type | types.FunctionType):
+            if getattr(sys.modules["__main__"], value.__name__, None) is value:
+                self._from_main[value.__name__] = value
+            return super().reducer_override(value)
+        return _arrays.reduce(value, self.writes_reach_files) or _frameworks.reduce(value) or NotImplemented
+
+    def dump_for_load(self, value: Any, settings: list[Callable[[], Any]]) -> None:
+        """In the order in which `_payload.load` reads."""
+        self.dump(settings)
+        self.dump(value)
+        self.dump((dict(self._from_main), list(self.met)))
+
+    def buffers(self) -> list[memoryview]:
+        return [*self._buffers, self._file.getbuffer()]
 
 
 @contextlib.contextmanager
 def pack(function: Any) -> Iterator[int]:
-    """Yields the descriptor of a sealed payload."""
-    descriptor = _linux.memory_file("ebbtide-payload")
+    """Yields the descriptor of a sealed payload for trials."""
+    pickler, name = Pickler(), name_of(function)
+    with naming_culprit(f"cannot send {name} to a trial", {name: function}, "create it inside the function"):
+        pickler.dump_for_load(function, _frameworks.settings())
+    descriptor = write_sealed(pickler.buffers(), _payload.Header([], _frameworks.imported(), sys.argv))
+    del pickler  # it holds copies of arrays that were not contiguous
     try:
-        _write(descriptor, _serialize(function))
-        _linux.seal(descriptor)
         yield descriptor
     finally:
         os.close(descriptor)
 
 
-def _serialize(function: Any) -> list[memoryview]:
-    file = io.BytesIO()
-    pickler = _Pickler(file)
+def name_of(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+@contextlib.contextmanager
+def naming_culprit(failure: str, suspects: dict[str, Any], advice: str) -> Iterator[None]:
+    """Turns a failure to pickle into an error that says which part of the suspects is at fault."""
     try:
-        pickler.dump(_frameworks.settings())
-        pickler.dump(function)
-        pickler.dump(dict(pickler.from_main))
+        yield
     except MemoryError:
         raise
     except Exception as error:
-        name = getattr(function, "__name__", type(function).__name__)
-        path, culprit = find_culprit(name, function, _can_pickle)
-        raise TypeError(
-            f"cannot send {name} to a trial: {path} is a {type(culprit).__name__}, which cannot be pickled "
-            f"({error}); create it inside the function"
-        ) from error
-    return [*pickler.buffers, file.getbuffer()]
+        for name, value in suspects.items():
+            if not can_pickle(value):
+                path, culprit = find_culprit(name, value, can_pickle)
+                cause = f"{path} is a {type(culprit).__name__}, which cannot be pickled ({error})"
+                raise TypeError(f"{failure}: {cause}; {advice}") from error
+        raise TypeError(f"{failure}: {error}") from error
 
 
-def _can_pickle(value: Any) -> bool:
+def can_pickle(value: Any) -> bool:
     try:
-        _Pickler(io.BytesIO()).dump(value)
+        Pickler().dump(value)
     except Exception:
         return False
     return True
 
 
-def _write(descriptor: int, buffers: list[memoryview]) -> None:
-    _calls.call("private_check_room", sum(buffer.nbytes for buffer in buffers))
-    spans = []
-    with open(descriptor, "wb", closefd=False) as file:
-        for buffer in buffers:
-            start = file.seek(-file.tell() % mmap.PAGESIZE, os.SEEK_CUR)
-            for at in range(0, buffer.nbytes, _WRITE_BYTES):
-                file.write(buffer[at : at + _WRITE_BYTES])
-            spans.append((start, file.tell()))
-        header = pickle.dumps(_payload.Header(spans, _frameworks.imported(), sys.argv))
-        file.write(header + len(header).to_bytes(_payload.LENGTH_BYTES, "little"))
+def write_sealed(buffers: list[memoryview], header: _payload.Header) -> int:
+    if (size := sum(buffer.nbytes for buffer in buffers)) > 1 << 20:  # asking costs more than a small call
+        _calls.call("private_check_room", size)
+    return write(buffers, header, seal=True)
+
+
+def write(buffers: list[memoryview], header: _payload.Header, *, seal: bool = False) -> int:
+    """Fills in the header's spans, and returns a descriptor for the caller to close."""
+    descriptor = _linux.memory_file("ebbtide-payload")
+    try:
+        spans = []
+        with open(descriptor, "wb", closefd=False) as file:
+            for buffer in buffers:
+                start = file.seek(-file.tell() % mmap.PAGESIZE, os.SEEK_CUR)
+                for at in range(0, buffer.nbytes, _WRITE_BYTES):
+                    file.write(buffer[at : at + _WRITE_BYTES])
+                spans.append((start, file.tell()))
+            pickled = pickle.dumps(header._replace(spans=spans))
+            file.write(pickled + len(pickled).to_bytes(_payload.LENGTH_BYTES, "little"))
+        if seal:
+            _linux.seal(descriptor)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor

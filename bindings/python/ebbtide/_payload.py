@@ -1,9 +1,10 @@
-"""The file in RAM that carries the training function to its trials, as they read it.
+"""The file in RAM that carries Python objects to another process, as that reads it.
 
 It holds each large buffer, then the pickle, then a `Header`, then the header's length in 8 bytes. Trials map it
 privately: they share its pages, and what one writes reaches no other.
 """
 
+import contextlib
 import io
 import linecache
 import marshal
@@ -16,7 +17,35 @@ from typing import Any, NamedTuple
 DESCRIPTOR = 4  # wire.PayloadFD
 LENGTH_BYTES = 8
 
-_loading = False
+loading = False
+"""Whether this process is importing what a payload needs."""
+
+
+class Surroundings(NamedTuple):
+    """What may change while a zygote lives."""
+
+    path: list[str]
+    environment: dict[bytes, bytes]
+    directory: str | None
+
+    @classmethod
+    def here(cls) -> "Surroundings":
+        directory = None
+        with contextlib.suppress(FileNotFoundError):
+            directory = os.getcwd()
+        path = [entry for entry in sys.path if isinstance(entry, str)]
+        return cls(path, dict(os.environb._data), directory)  # type: ignore[attr-defined]
+
+    def enter(self) -> None:
+        sys.path[:] = self.path
+        sys.path_importer_cache.clear()  # files and directories may have been added since
+        present = os.environb._data  # type: ignore[attr-defined]
+        if present != self.environment:
+            for name in present.keys() - self.environment.keys():
+                del os.environb[name]
+            os.environb.update(self.environment.items() - present.items())
+        if self.directory:
+            os.chdir(self.directory)
 
 
 class Header(NamedTuple):
@@ -25,31 +54,39 @@ class Header(NamedTuple):
     modules: list[str]
     """Frameworks for the zygote to import."""
     argv: list[str]
+    surroundings: Surroundings | None = None
+
+    def enter(self) -> None:
+        sys.argv = self.argv
+        if self.surroundings:
+            self.surroundings.enter()
 
 
-def read_header() -> Header:
-    end = os.fstat(DESCRIPTOR).st_size - LENGTH_BYTES
-    length = int.from_bytes(os.pread(DESCRIPTOR, LENGTH_BYTES, end), "little")
-    header: Header = pickle.loads(os.pread(DESCRIPTOR, length, end - length))
+def read_header(descriptor: int) -> Header:
+    end = os.fstat(descriptor).st_size - LENGTH_BYTES
+    length = int.from_bytes(os.pread(descriptor, LENGTH_BYTES, end), "little")
+    header: Header = pickle.loads(os.pread(descriptor, length, end - length))
     return header
 
 
-def load(header: Header) -> Any:
-    global _loading
-    contents = memoryview(mmap.mmap(DESCRIPTOR, 0, access=mmap.ACCESS_COPY))
-    os.close(DESCRIPTOR)
+def load(descriptor: int, header: Header) -> tuple[Any, list[Any]]:
+    """Closes the descriptor, and returns the value and what its pickler had `met`."""
+    global loading
+    contents = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
+    os.close(descriptor)
     *buffers, pickled = (contents[start:end] for start, end in header.spans)
     unpickler = pickle.Unpickler(io.BytesIO(pickled), buffers=buffers)
-    _loading = True
+    loading = True
     try:
         for setting in unpickler.load():
             setting()
-        function = unpickler.load()
-        # Plain pickle, as multiprocessing and torch.save use it, looks these up by name.
-        vars(sys.modules["__main__"]).update(unpickler.load())
+        value = unpickler.load()
+        from_main, met = unpickler.load()
     finally:
-        _loading = False
-    return function
+        loading = False
+    # Plain pickle, as multiprocessing and torch.save use it, looks these up by name.
+    vars(sys.modules["__main__"]).update(from_main)
+    return value, met
 
 
 def code_with_source(marshalled: bytes, lines: list[str]) -> Any:
@@ -62,7 +99,7 @@ def code_with_source(marshalled: bytes, lines: list[str]) -> Any:
 
 def refuse_while_loading() -> None:
     """Otherwise each trial would start the search that it is part of."""
-    if _loading:
+    if loading:
         raise RuntimeError(
             "a module that the training function needs starts a search as it is imported; "
             'move that call into a function, or under `if __name__ == "__main__":`'

@@ -17,9 +17,10 @@ from ._hyperparameters import Scalar
 CONTROL = 3  # wire.ControlFD
 
 _EXIT_SECONDS = 2
+_MOST_FILES = 8
 
 
-class _Channel:
+class Channel:
     """JSON lines to the study, by way of the agent."""
 
     def __init__(self) -> None:
@@ -29,6 +30,19 @@ class _Channel:
         self._lock = threading.RLock()
         self.owner = os.getpid()
         self.may_stop = False  # each report then has an answer
+
+    def await_work(self) -> list[int]:
+        """Takes stdout and stderr from the agent, and returns the descriptors that came after them."""
+        faulthandler.enable(2)  # a crash leaves its traceback there
+        _, descriptors, _, _ = socket.recv_fds(self._socket, 1, _MOST_FILES)
+        if not descriptors:  # the agent has gone
+            os._exit(1)
+        for target, source in enumerate(descriptors[:2], 1):
+            os.dup2(source, target)
+            os.close(source)
+        for descriptor in descriptors[2:]:
+            os.set_inheritable(descriptor, False)
+        return descriptors[2:]
 
     def receive(self) -> Any:
         return json.loads(self._lines.readline())
@@ -55,13 +69,13 @@ class _Channel:
 
 
 def main() -> NoReturn:
-    run(_payload.read_header())
+    run(_payload.read_header(_payload.DESCRIPTOR))
 
 
 def run(header: _payload.Header) -> NoReturn:
-    faulthandler.enable()  # a crash leaves its traceback in the log
-    sys.argv = header.argv
-    channel = _Channel()
+    header.enter()
+    channel = Channel()
+    channel.await_work()
     assignment = channel.receive()
     channel.may_stop = assignment.get("may_stop", False)
     trial = _trial.Trial(assignment, channel)
@@ -71,7 +85,7 @@ def run(header: _payload.Header) -> NoReturn:
             _frameworks.use_threads(assignment["threads"])
         if "gpu" in assignment:
             _lease.apply(assignment["gpu"])  # first, as unpickling a tensor starts its framework
-        train = _payload.load(header)
+        train, _ = _payload.load(_payload.DESCRIPTOR, header)
         _frameworks.reseed(trial.seed)
         value = _trial.run(train, trial)
         outcome = {"value": None if value is None else _json.number(value)}
@@ -85,7 +99,7 @@ def run(header: _payload.Header) -> NoReturn:
         outcome["details"] = trial._details
     if os.getpid() == channel.owner:
         channel.send(json.dumps({"finish": outcome}))
-        _clean_up()
+        clean_up()
     os._exit(0)
 
 
@@ -93,7 +107,7 @@ def _shortened(text: str, half: int = 20_000) -> str:
     return text if len(text) <= 2 * half else f"{text[:half]}\n[the whole text is in the trial's log]\n{text[-half:]}"
 
 
-def _clean_up() -> None:
+def clean_up() -> None:
     """Runs exit handlers, which flush logs and delete shared memory, but skips the interpreter's slow teardown."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(_EXIT_SECONDS)  # a thread or a child that never ends must not hold the trial

@@ -1,4 +1,4 @@
-"""Imports the frameworks once, and forks a process for each trial.
+"""Imports the frameworks once, and forks a process for each trial or isolated call.
 
 A child of a process that has run one TensorFlow operation, used OpenMP or loaded Go would hang, and one whose
 parent has started CUDA could use no GPU. So this process only imports: the user's code is unpickled after the fork.
@@ -16,14 +16,20 @@ import socket
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import _lease, _linux, _payload, _worker
 
 
 def main() -> NoReturn:
-    header = _payload.read_header()
-    sys.argv = header.argv
+    header = _payload.read_header(_payload.DESCRIPTOR)
+    _import(header)
+    Zygote(lambda: _worker.run(header)).serve()
+
+
+def _import(header: _payload.Header) -> None:
+    header.enter()
     _linux.signal_on_parent_death(signal.SIGKILL)  # imports can take long, and nothing else watches meanwhile
     gc.disable()  # collections take a quarter of a framework's import, and find next to nothing
     with _lease.sparing_cuda():
@@ -35,22 +41,23 @@ def main() -> NoReturn:
     _linux.signal_on_parent_death(0)
     gc.freeze()  # a child's collections would otherwise write to, and so copy, every page
     gc.enable()
-    _Zygote(header).serve()
 
 
-class _Zygote:
-    def __init__(self, header: _payload.Header) -> None:
-        self._header = header
+class Zygote:
+    """Each fork runs `work`, which finds its way to the agent at `_worker.CONTROL`."""
+
+    def __init__(self, work: Callable[[], NoReturn]) -> None:
+        self._work = work
         self._agent = socket.socket(fileno=_worker.CONTROL)
         self._agent_program = os.path.realpath(f"/proc/{os.getppid()}/exe")
-        self._trials: dict[int, int] = {}
+        self._forks: dict[int, int] = {}
         self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def serve(self) -> NoReturn:
         try:
-            self._tell()
+            self._tell(ready=True)
             while self._step():
                 pass
         finally:  # the agent has gone, so this process takes its place to end the trials and their descendants
@@ -64,37 +71,42 @@ class _Zygote:
             os.read(self._woken, 4096)
             self._reap()
         if _worker.CONTROL in ready:
-            number, descriptors, _, _ = socket.recv_fds(self._agent, 64, 2)
-            if not number:
+            order, descriptors, _, _ = socket.recv_fds(self._agent, 64, 1)
+            if not order:
                 return False
-            self._fork(int(number), *descriptors)
+            if order == b"import":
+                header = _payload.read_header(descriptors[0])
+                os.close(descriptors[0])
+                _import(header)
+                self._tell(ready=True)
+            else:
+                self._fork(int(order), descriptors[0])
         return True
 
     def _tell(self, **report: Any) -> None:
         self._agent.send(json.dumps(report).encode())
 
     def _reap(self) -> None:
-        while self._trials:
+        while self._forks:
             pid, status, usage = os.wait4(-1, os.WNOHANG)
             if pid == 0:
                 return
-            if pid in self._trials:
-                self._tell(trial=self._trials.pop(pid), status=status, peak_kib=usage.ru_maxrss)
+            if pid in self._forks:
+                self._tell(fork=self._forks.pop(pid), status=status, peak_kib=usage.ru_maxrss)
 
-    def _fork(self, number: int, channel: int, log: int) -> None:
+    def _fork(self, number: int, channel: int) -> None:
         try:
             pid = os.fork()
         except OSError as error:
-            self._tell(trial=number, error=str(error))
+            self._tell(fork=number, error=str(error))
         else:
             if pid == 0:
-                self._become_trial(channel, log)
-            self._trials[pid] = number
-            self._tell(trial=number, pid=pid)
+                self._become_worker(channel)
+            self._forks[pid] = number
+            self._tell(fork=number, pid=pid)
         os.close(channel)
-        os.close(log)
 
-    def _become_trial(self, channel: int, log: int) -> NoReturn:
+    def _become_worker(self, channel: int) -> NoReturn:
         try:
             os.setsid()
             _linux.adopt_orphans()
@@ -102,11 +114,10 @@ class _Zygote:
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             self._agent.detach()
-            for source, target in ((channel, _worker.CONTROL), (log, 1), (log, 2)):
-                os.dup2(source, target)
-            for descriptor in (channel, log, self._woken, self._wake):
+            os.dup2(channel, _worker.CONTROL)
+            for descriptor in (channel, self._woken, self._wake):
                 os.close(descriptor)
-            _worker.run(self._header)
+            self._work()
         except BaseException:
             traceback.print_exc()
         finally:

@@ -1,0 +1,82 @@
+"""The life of one isolated call's process, whether the zygote forked it or it is a fresh interpreter."""
+
+import builtins
+import contextlib
+import functools
+import os
+import sys
+import warnings
+from typing import Any, NoReturn
+
+from .. import _lease, _packing, _payload, _worker, _zygote
+from . import caller, decorator, display, logs, messages, randomness  # noqa: F401 (imported before the fork)
+
+
+def zygote() -> NoReturn:
+    _zygote.Zygote(main).serve()
+
+
+def main() -> NoReturn:
+    os.close(_payload.DESCRIPTOR)  # each call brings a payload of its own
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    channel = _worker.Channel()
+    payload, questions = channel.await_work()
+    call = _Call(messages.Caller(questions))
+    value, error = None, None
+    try:
+        value = call.run(payload, channel.receive())
+    except BaseException as raised:
+        error = raised
+    if os.getpid() == channel.owner:
+        call.finish(value, error)
+        _worker.clean_up()
+    os._exit(0)
+
+
+class _Call:
+    def __init__(self, back: messages.Caller) -> None:
+        self._back = back
+        self._name = "the call"
+        self._met: list[Any] = []
+        self._watched: randomness.Drawn = {}
+
+    def run(self, payload: int, gpu: dict[str, Any]) -> Any:
+        header = _payload.read_header(payload)
+        header.enter()
+        _lease.apply(gpu)  # first, as unpickling a tensor starts its framework
+        display.connect(self._back.ask)
+        builtins.input = functools.partial(_input, self._back)
+        warnings.simplefilter("ignore")  # the caller has seen what its imports warn of
+        work: messages.Work
+        work, self._met = _payload.load(payload, header)
+        self._name, caller.enclosing = work.name, work.chain
+        self._back.owns(self._met)
+        logs.forward(self._back.ask, work.loggers)
+        self._watched = randomness.borrow(work.seeds, self._met)
+        try:
+            return work.chain[-1](*work.args, **work.kwargs)
+        finally:
+            display.show_figures()
+
+    def finish(self, value: Any, error: BaseException | None) -> None:
+        drawn = randomness.drawn_since(self._watched, self._met)
+        suspects = {"result": value} if error is None else {}
+        try:
+            with _packing.naming_culprit(f"cannot bring back what {self._name} gave", suspects, "leave it out"):
+                self._back.finish(value, error, drawn)
+        except (TypeError, MemoryError) as failure:
+            self._back.finish(None, type(failure)(*failure.args), drawn)
+
+
+def _input(back: messages.Caller, prompt: object = "") -> str:
+    line: str | None = back.ask(_read_line, str(prompt))
+    if line is None:
+        raise EOFError("EOF when reading a line")
+    return line
+
+
+def _read_line(prompt: str) -> str | None:
+    with contextlib.suppress(EOFError):
+        return input(prompt)
+    return None

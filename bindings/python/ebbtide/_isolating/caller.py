@@ -1,0 +1,147 @@
+"""An isolated call, as the process that makes it sees it."""
+
+import atexit
+import contextlib
+import ctypes
+import functools
+import json
+import os
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cloudpickle
+
+from .. import _abi, _calls, _frameworks, _json, _packing, _payload
+from .._interpreter import python_command
+from . import display, logs, messages, randomness
+from .relay import Relay
+
+_FAILURES = {"crashed": ChildProcessError, "out_of_memory": MemoryError, "timed_out": TimeoutError}
+
+enclosing: list[Any] = []
+"""The functions whose isolated calls this process is part of, outermost first."""
+
+_warm_in: int | None = None
+
+
+def check_limits(**limits: Any) -> str:
+    """Returns them as JSON. Importing a module that isolates a function does not load the library for nothing."""
+    text = _json.encode({name: value for name, value in limits.items() if (name, value) != ("gpus", "auto")})
+    if text != "{}" and not _payload.loading:
+        _calls.call("private_call_check", text.encode())
+    return text
+
+
+def runs_here(function: Any) -> bool:
+    """Recursion stays within its call. So does a call that a module makes as it is imported for one."""
+    return _payload.loading or any(function is outer for outer in enclosing)
+
+
+def release() -> None:
+    """Ends the warm processes. The next call starts new ones."""
+    if _warm_in == os.getpid():
+        _calls.call("private_call_release")
+
+
+atexit.register(release)
+
+
+class _Pickler(_packing.Pickler):
+    writes_reach_files = True
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | types.FunctionType) or randomness.is_generator(value):
+            self.met.append(value)
+        return super().reducer_override(value)
+
+
+def call(
+    name: str,
+    limits: str,
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    suspects: dict[str, Any],
+) -> Any:
+    """`suspects` are the parts that travel, by name, for the error if one cannot."""
+    with randomness.lend() as seeds, contextlib.closing(Relay()) as relay:
+        work = messages.Work(name, [*enclosing, function], args, kwargs, seeds, logs.survey())
+        ending = _run(work, suspects, limits, relay)
+        if relay.outcome is None:
+            message = ending.get("message", "did not return: its process exited with status 0")
+            raise _FAILURES[ending.get("cause", "crashed")](f"{name} {message}")
+        value, error, drawn = messages.read_outcome(relay.outcome, relay.met)
+        randomness.take_back(drawn, relay.met)
+    if error is None:
+        return value
+    context = error.__context__
+    try:
+        raise error
+    finally:
+        if context is not None:  # raising put in its place whatever the caller was handling
+            error.__context__ = context
+        del error, context
+
+
+def _run(work: messages.Work, suspects: dict[str, Any], limits: str, relay: Relay) -> dict[str, str]:
+    """Returns how the process ended, once it has."""
+    global _warm_in
+    modules, imports = _imports(len(sys.modules))
+    commands = {"zygote": python_command("_isolating.callee", "zygote"), "imports": imports}
+    commands["command"] = python_command("_isolating.callee")
+    options = f'{json.dumps(commands)[:-1]}, "limits": {limits}}}'.encode()
+    with _calls.handle("job") as job:
+        payload = _pack(work, suspects, modules, relay.met)
+        try:
+            _warm_in = os.getpid()
+            stdout, stderr, questions = relay.far_ends()
+            files = (ctypes.c_int32 * 4)(stdout, stderr, payload, questions)
+            _calls.call("private_call_start", options, files, len(files), job)
+        finally:
+            os.close(payload)
+            relay.close_far_ends()
+        return _wait(job, relay)
+
+
+def _wait(job: _abi.Handle, relay: Relay) -> dict[str, str]:
+    ending: dict[str, str] | None = None
+    while ending is None:
+        relay.step(0 if relay.is_ending else _calls.WAIT_SECONDS)
+        ending = _calls.read_json("private_call_wait", job, _calls.WAIT_SECONDS if relay.is_ending else 0)
+    relay.finish()
+    return ending
+
+
+def _pack(work: messages.Work, suspects: dict[str, Any], modules: list[str], met: list[Any]) -> int:
+    pickler = _Pickler()
+    pickler.met = met
+    failure = f"cannot send {work.name} to its process"
+    with _packing.naming_culprit(failure, suspects, "create it there instead"), _whole_if_unfinished(work.chain[-1]):
+        pickler.dump_for_load(work, [functools.partial(display.forward, display.survey()), *_frameworks.settings()])
+    return _packing.write_sealed(
+        pickler.buffers(), _payload.Header([], modules, sys.argv, _payload.Surroundings.here())
+    )
+
+
+@contextlib.contextmanager
+def _whole_if_unfinished(function: Any) -> Iterator[None]:
+    """A module that makes the call as it is imported travels by value, as a script does, so that it runs once."""
+    module = sys.modules.get(function.__module__)
+    unfinished = getattr(getattr(module, "__spec__", None), "_initializing", False)
+    if not unfinished or function.__module__ in cloudpickle.list_registry_pickle_by_value():
+        yield
+        return
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+
+
+@functools.lru_cache(maxsize=1)
+def _imports(_count: int) -> tuple[list[str], str]:
+    """The modules for the zygote while the caller has so many, and a word that changes with them."""
+    modules = _frameworks.imported("matplotlib")
+    return modules, str(hash(tuple(modules)))

@@ -1,0 +1,91 @@
+"""`isolated`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, overload
+
+from .._packing import name_of
+from . import caller
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+@overload
+def isolated(
+    function: Callable[_P, _R],
+    /,
+    *,
+    memory_limit: int | str | None = None,
+    timeout: float | None = None,
+    gpus: float | str = "auto",
+    gpu_memory: int | str | None = None,
+) -> Callable[_P, _R]: ...
+
+
+@overload
+def isolated(
+    *,
+    memory_limit: int | str | None = None,
+    timeout: float | None = None,
+    gpus: float | str = "auto",
+    gpu_memory: int | str | None = None,
+) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]: ...
+
+
+def isolated(
+    function: Any = None,
+    /,
+    *,
+    memory_limit: int | str | None = None,
+    timeout: float | None = None,
+    gpus: float | str = "auto",
+    gpu_memory: int | str | None = None,
+) -> Any:
+    """Makes each call of a function run in a process of its own, so that all it allocates is returned.
+
+    The result, output, warnings, log records and exceptions come back as from a plain call. The function works on
+    copies of its arguments and of the globals that it uses.
+
+    Args:
+        function: Leave it out to get a decorator with limits.
+        memory_limit: Ends a call whose processes take more, in bytes or as text such as "2GB", with `MemoryError`.
+        timeout: Ends a call after this many seconds, with `TimeoutError`.
+        gpus: How many GPUs a call gets, or what fraction of one; it waits until they are free of other calls. With
+            "auto" it sees what the caller sees.
+        gpu_memory: A call's share of each of its GPUs, as a size.
+
+    A call whose process crashes raises `ChildProcessError`.
+    """
+    limits = caller.check_limits(memory_limit=memory_limit, timeout=timeout, gpus=gpus, gpu_memory=gpu_memory)
+    return functools.partial(_wrap, limits) if function is None else _wrap(limits, function)
+
+
+def _wrap(limits: str, function: Any) -> Any:
+    if isinstance(function, classmethod | staticmethod):
+        return type(function)(_wrap(limits, function.__func__))
+    if not callable(function):
+        raise TypeError(f"isolated takes a function, not {function!r:.100}; limits go by name, as in timeout=60")
+    lazy = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    if any(is_lazy(function) for is_lazy in lazy):
+        raise TypeError(
+            f"{name_of(function)} is a generator or a coroutine, whose work would come after its process had ended; "
+            "isolate a plain function that runs it to its end"
+        )
+
+    @functools.wraps(function, updated=functools.WRAPPER_UPDATES if inspect.isfunction(function) else ())
+    def call_isolated(*args: Any, **kwargs: Any) -> Any:
+        if caller.runs_here(call_isolated):
+            return function(*args, **kwargs)
+        suspects = _suspects(function, args, kwargs)
+        return caller.call(name_of(function), limits, call_isolated, args, kwargs, suspects)
+
+    return call_isolated
+
+
+def _suspects(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """What travels, by the names that the user knows."""
+    names = function.__code__.co_varnames[: function.__code__.co_argcount] if inspect.isfunction(function) else ()
+    positional = {names[at] if at < len(names) else f"argument {at + 1}": value for at, value in enumerate(args)}
+    return {**positional, **kwargs, name_of(function): function}

@@ -372,7 +372,7 @@ def test_a_module_that_calls_as_it_is_imported_runs_once(tmp_path, monkeypatch, 
         "def helper(): return os.getpid()\nPID = where()"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    assert __import__("eager").PID != os.getpid()
+    assert os.getpid() != __import__("eager").PID
     assert capsys.readouterr().out == "imported\n"
 
 

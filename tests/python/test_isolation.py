@@ -24,7 +24,9 @@ LEAKY_SEARCH = """
     def train(trial):
         trial.hp.Float("x", 0, 1)
         root = psutil.Process(caller)
-        tree = sum(process.memory_info().rss for process in [root, *root.children(recursive=True)])
+        while len(processes := [root, *root.children(recursive=True)]) not in (1, 5):
+            pass  # the next trial's process is being forked
+        tree = sum(process.memory_info().rss for process in processes)
         libc = ctypes.CDLL(None)
         libc.malloc.restype = ctypes.c_void_p
         ctypes.memset(libc.malloc(50_000_000), 1, 50_000_000)
@@ -244,10 +246,10 @@ def test_a_stopped_search_leaves_nothing_running_and_resumes(victim, sent, tmp_p
     process = script(STUCK_SEARCH)
     wait_until((tmp_path / "stuck").exists)
     caller = psutil.Process(process.pid)
+    wait_until(lambda: len(caller.children(recursive=True)) == 6)  # one is a fork that waits for the next trial
     tree = caller.children(recursive=True)
     (agent,) = caller.children()
     (zygote,) = agent.children()
-    assert len(tree) == 5
     started = time.monotonic()
     {"caller": caller, "agent": agent, "zygote": zygote}[victim].send_signal(sent)
     assert process.wait(30) != 0

@@ -113,7 +113,6 @@ def _imitate(frame: _Frame) -> types.TracebackType:
     try:
         types.FunctionType(code.replace(co_name=frame.function), {"__name__": frame.module})()
     except LookupError as error:
-        assert error.__traceback__
-        assert error.__traceback__.tb_next
-        return error.__traceback__.tb_next
-    raise AssertionError
+        trace: Any = error.__traceback__
+    made: types.TracebackType = trace.tb_next
+    return made

@@ -77,7 +77,7 @@ func (p Param) Quantile(u float64) (Value, int64) {
 
 // Nearest returns the index of the value that is closest to v. Size must not be 0.
 func (p Param) Nearest(v Value) int64 {
-	if at := slices.IndexFunc(p.Values, v.matches); at >= 0 {
+	if at := slices.IndexFunc(p.Values, v.Equal); at >= 0 {
 		return int64(at)
 	}
 	distance := func(index int64) float64 { return math.Abs(p.At(index).Float() - v.Float()) }

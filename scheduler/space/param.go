@@ -59,8 +59,10 @@ type Param struct {
 	MultipleOf float64 `json:"multiple_of,omitzero"`
 
 	// Values are those of a choice, or the single one of a fixed parameter.
-	Values  []Value `json:"values,omitempty"`
-	Ordered bool    `json:"ordered,omitzero"`
+	Values []Value `json:"values,omitempty"`
+	// Ordered says whether values that are near each other should do alike. Unless
+	// it is set, numbers do.
+	Ordered *bool `json:"ordered,omitzero"`
 
 	Default Value `json:"default,omitzero"`
 	// Conditions must all hold, or the parameter is inactive and has no value.
@@ -212,10 +214,10 @@ func (p *Param) normalizeList() (problem string) {
 		return "a fixed parameter has one value"
 	case slices.Contains(p.Values, Value{}):
 		return "each value must be a finite number, text or a boolean"
-	case p.Ordered && slices.ContainsFunc(p.Values, func(v Value) bool { return math.IsNaN(v.Float()) }):
+	case p.Ordered != nil && *p.Ordered && slices.ContainsFunc(p.Values, func(v Value) bool { return math.IsNaN(v.Float()) }):
 		return "only numbers can be ordered"
 	}
-	at := slices.IndexFunc(p.Values, cmp.Or(p.Default, p.Values[0]).matches)
+	at := slices.IndexFunc(p.Values, cmp.Or(p.Default, p.Values[0]).Equal)
 	if at < 0 {
 		return fmt.Sprintf("its default %v is not one of %v", p.Default, p.Values)
 	}
@@ -227,7 +229,7 @@ func (p *Param) normalizeList() (problem string) {
 func (p Param) SameValues(q Param) bool {
 	return p.Kind == q.Kind && p.Min == q.Min && p.Max == q.Max && p.Step == q.Step && p.Sampling == q.Sampling &&
 		p.Mean == q.Mean && p.SD == q.SD && p.MultipleOf == q.MultipleOf &&
-		slices.EqualFunc(p.Values, q.Values, Value.matches)
+		slices.EqualFunc(p.Values, q.Values, Value.Equal)
 }
 
 // String writes what p can be, such as `float from 0.001 to 1, log`.

@@ -44,7 +44,7 @@ func (s *Space) Active(p Param, values map[string]Value) (bool, error) {
 		if !has && !slices.ContainsFunc(s.params, func(q Param) bool { return q.Name == condition.Name }) {
 			return false, invalid.Errorf("parameter %q depends on %q, which must be declared first", p.Name, condition.Name)
 		}
-		if !has || !slices.ContainsFunc(condition.Values, value.matches) {
+		if !has || !slices.ContainsFunc(condition.Values, value.Equal) {
 			return false, nil
 		}
 	}

@@ -54,8 +54,8 @@ func (v Value) String() string {
 	return string(text)
 }
 
-// matches is Python's equality, under which 1 is 1.0 and true.
-func (v Value) matches(other Value) bool { return v == other || v.number() == other.number() }
+// Equal is Python's equality, under which 1 is 1.0 and true.
+func (v Value) Equal(other Value) bool { return v == other || v.number() == other.number() }
 
 func (v Value) number() float64 {
 	if truth, isBool := v.held.(bool); isBool {

@@ -34,8 +34,15 @@ func (s *Study) Declare(number int, param space.Param) (space.Value, error) {
 	if err != nil || !active {
 		return space.Value{}, err
 	}
+	pick, err := s.wished(trial.ConfigID, id)
+	if err != nil {
+		return space.Value{}, s.halt(err)
+	}
 	if earlier, has := config.params[param.Name]; !has {
-		err = s.record(event{Pick: &picked{trial.ConfigID, s.sampler.Draw(trial.ConfigID, id)}})
+		if pick == nil {
+			pick = new(s.sampler.Draw(trial.ConfigID, id))
+		}
+		err = s.record(event{Pick: &picked{trial.ConfigID, *pick}})
 	} else if earlier != id {
 		err = s.checkSame(earlier, param)
 	}

@@ -23,7 +23,10 @@ func Open(options Options) (*Study, error) {
 		return nil, invalid.Errorf(`sampler "independent" never runs out; set max_trials, epoch_budget or timeout`)
 	}
 	s := &Study{options: options, opened: time.Now(), running: map[int]*attempt{}}
-	s.limits = options.limits()
+	s.limits, s.warmup = options.limits(), options.Warmup
+	if s.wishes, err = readWishes(options.Initial); err != nil {
+		return nil, err
+	}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.release())
 	}
@@ -37,7 +40,7 @@ func Load(path string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	s := state{directory: directory(path)}
+	s := state{directory: directory(path), readOnly: true}
 	err = journal.Read(s.directory.journal(), s.replay)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (s.schedule == nil || s.takingOver) {
 		return Snapshot{}, invalid.Errorf("there is no study in %s", path)
@@ -98,7 +101,7 @@ func (s *Study) open() (err error) {
 func (s *Study) startAfresh() error {
 	declined := s.options.Overwrite || s.schedule != nil && !s.takeover
 	takeover := s.options.KerasTuner && !declined && kerastuner.Exists(string(s.directory))
-	s.state = state{directory: s.directory, limits: s.limits}
+	s.state = state{directory: s.directory, limits: s.limits, warmup: s.warmup}
 	if err := errors.Join(s.journal.Clear(), s.directory.clear()); err != nil {
 		return err
 	}
@@ -111,6 +114,9 @@ func (s *Study) startAfresh() error {
 func (s *Study) resume() error {
 	if changes := s.options.changesFrom(s.identity); len(changes) > 0 {
 		return invalid.Errorf("%s holds a different study: %s; %s", s.directory, strings.Join(changes, ", "), startAgain)
+	}
+	if err := s.recallWishes(); err != nil {
+		return err
 	}
 	s.inherited, s.before = s.space.Len(), s.tally
 	for id := range s.inherited {

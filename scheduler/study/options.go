@@ -9,6 +9,7 @@ import (
 
 	"ebbtide/internal/invalid"
 	"ebbtide/internal/strictjson"
+	"ebbtide/scheduler/internal/sampler"
 )
 
 const (
@@ -22,9 +23,15 @@ const (
 	stoppingScheduler  = "asha_stopping"
 	noScheduler        = "none"
 
+	modelSampler       = "auto"
+	randomSampler      = "random"
 	gridSampler        = "grid"
 	independentSampler = "independent"
 )
+
+var strategies = map[string]sampler.Strategy{
+	modelSampler: sampler.Model, randomSampler: sampler.Random, gridSampler: sampler.Grid, independentSampler: sampler.Independent,
+}
 
 // Options define a search. A zero field takes its default, or sets no limit.
 type Options struct {
@@ -44,6 +51,11 @@ type Options struct {
 	Objective string `json:"objective,omitzero"`
 	// Seed is drawn if it is nil, or taken from the study that is resumed.
 	Seed *int64 `json:"seed"`
+	// Initial are configurations to try first, as values by name. What one leaves out is
+	// drawn. Those that earlier runs have tried are passed over.
+	Initial []map[string]any `json:"initial,omitempty"`
+	// Warmup is how many configurations "auto" takes before its model chooses any.
+	Warmup int `json:"warmup,omitzero"`
 
 	// With no limit, Hyperband runs once, ASHA spends as many epochs, and "none"
 	// exhausts a finite space. Limits count the trials of earlier runs too, except Timeout.
@@ -86,11 +98,12 @@ func (o Options) normalize() (Options, error) {
 	err := cmp.Or(
 		word("direction", &o.Direction, "min", maximize),
 		word("scheduler", &o.Scheduler, hyperbandScheduler, ashaScheduler, stoppingScheduler, noScheduler),
-		word("sampler", &o.Sampler, "auto", "random", gridSampler, independentSampler),
+		word("sampler", &o.Sampler, modelSampler, randomSampler, gridSampler, independentSampler),
 		within("max_epochs", o.MaxEpochs, 1, largestCount),
 		within("min_epochs", o.MinEpochs, 1, o.MaxEpochs),
 		within("factor", o.Factor, 2, largestCount),
 		within("iterations", cmp.Or(o.Iterations, 1), 1, largestCount),
+		within("warmup", o.Warmup, 0, largestCount),
 		within("retries", o.Retries, 0, largestCount),
 		within("max_errors_in_a_row", cmp.Or(o.MaxErrorsInARow, 1), 1, largestCount),
 	)

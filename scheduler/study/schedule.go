@@ -26,7 +26,9 @@ func (o Options) promotes() bool {
 
 func (o Options) schedule(limits halving.Limits) schedule {
 	if o.Scheduler == ashaScheduler {
-		return halving.NewASHA(o.plan()[0], o.Factor, limits)
+		asha := halving.NewASHA(o.plan()[0], o.Factor, limits)
+		asha.Paced = o.Sampler == modelSampler
+		return asha
 	}
 	return halving.NewHyperband(o.plan(), limits)
 }

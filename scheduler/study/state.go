@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"ebbtide/internal/invalid"
@@ -42,7 +43,9 @@ type header struct {
 
 type started struct {
 	halving.Job
-	Picks []sampler.Pick `json:"picks,omitempty"`
+	sampler.Proposal
+	// Initial is the one of Options.Initial that the configuration is to have.
+	Initial map[string]space.Value `json:"initial,omitempty"`
 	// Lost means that the parent's checkpoint had gone, so the trial began at epoch 0.
 	Lost bool `json:"lost,omitzero"`
 }
@@ -72,8 +75,9 @@ type ended struct {
 
 // A config is the values of one configuration, and the parameter behind each.
 type config struct {
-	values map[string]space.Value
-	params map[string]int
+	values  map[string]space.Value
+	params  map[string]int
+	initial map[string]space.Value
 }
 
 // state is all that the journal determines. Only apply changes it, whether an
@@ -81,6 +85,8 @@ type config struct {
 type state struct {
 	directory directory
 	limits    halving.Limits
+	warmup    int
+	readOnly  bool // so the sampler need not learn
 
 	identity Options
 	space    space.Space
@@ -167,14 +173,9 @@ func (s *state) begin(options Options) (err error) {
 		return cmp.Or(err, errors.New("the study has no seed"))
 	}
 	s.identity = options.identity()
-	strategy := sampler.Random
-	switch s.identity.Sampler {
-	case gridSampler:
-		strategy = sampler.Grid
-	case independentSampler:
-		strategy = sampler.Independent
-	}
-	s.sampler = sampler.New(strategy, *options.Seed, &s.space)
+	s.sampler = sampler.New(sampler.Options{
+		Strategy: strategies[options.Sampler], Seed: *options.Seed, MaxEpochs: options.MaxEpochs, Warmup: s.warmup,
+	}, &s.space)
 	s.schedule = s.identity.schedule(s.limits)
 	if s.identity.Scheduler == stoppingScheduler {
 		s.stopping = halving.NewStopping(options.MinEpochs, options.MaxEpochs, options.Factor, options.RungEveryEpoch)
@@ -191,8 +192,8 @@ func (s *state) start(e started) error {
 	s.unended[e.Number] = e
 	delete(s.records, e.Number)
 	if e.Config == len(s.configs) {
-		s.configs = append(s.configs, config{map[string]space.Value{}, map[string]int{}})
-		s.sampler.Begin(e.Config)
+		s.configs = append(s.configs, config{map[string]space.Value{}, map[string]int{}, e.Initial})
+		s.sampler.Begin(e.Config, e.Plan)
 	}
 	for _, pick := range e.Picks {
 		if err := s.pick(e.Config, pick); err != nil {
@@ -236,10 +237,9 @@ func (s *state) end(e ended) error {
 		return nil
 	}
 	s.finished++
-	if e.Early {
-		s.sampler.Abandon(start.Config)
-	} else {
-		s.sampler.Settle(start.Config)
+	s.sampler.End(start.Config, e.Early)
+	if !s.readOnly {
+		s.teach(&record)
 	}
 	outcome := halving.Outcome{Failed: e.State != Completed, Saved: e.Saved, Unspent: start.To - record.EndEpoch}
 	if outcome.Failed {
@@ -254,6 +254,26 @@ func (s *state) end(e ended) error {
 	}
 	s.schedule.Finish(start.Job, outcome)
 	return nil
+}
+
+// teach tells the sampler how a trial did: at each rung of the stopping rule that it
+// passed, and where it ended.
+func (s *state) teach(r *Record) {
+	epochs := r.EndEpoch
+	if s.stopping != nil {
+		rung := s.identity.MinEpochs
+		for ; rung < r.EndEpoch && rung <= len(r.History); rung *= s.identity.Factor {
+			s.sampler.Observe(r.ConfigID, rung, s.asLoss(r.History[rung-1]))
+		}
+		if r.State != Completed || r.EndEpoch < s.identity.MaxEpochs {
+			epochs = min(rung, s.identity.MaxEpochs)
+		}
+	}
+	if r.State == Completed {
+		s.sampler.Observe(r.ConfigID, epochs, s.loss(r))
+	} else {
+		s.sampler.Observe(r.ConfigID, epochs, math.Inf(1))
+	}
 }
 
 // settleRungs makes what a trial left at the stopping rule's rungs follow from the journal alone.

@@ -49,6 +49,7 @@ type Study struct {
 	failures  failures
 	before    tally             // that of earlier runs
 	plan      []halving.Bracket // nil until Outlook needs it
+	wishes    wishes
 }
 
 // An attempt is what is known of a running trial but not yet journalled.
@@ -188,6 +189,9 @@ func (s *Study) ask(reproducibly bool) (Trial, error) {
 	if err := s.record(event{Start: &start}); err != nil {
 		return Trial{}, err
 	}
+	if start.Initial != nil {
+		s.wishes.grant(start.Config, start.Initial)
+	}
 	s.running[trial.Number] = &attempt{Trial: trial, began: time.Now(), declared: map[string]bool{}}
 	return trial, nil
 }
@@ -199,10 +203,10 @@ func (s *Study) next(reproducibly bool) (start started, found bool, err error) {
 	if start.Job, found = s.schedule.Next(true); !found || start.Config < len(s.configs) {
 		return start, found, nil
 	}
-	picks, status := s.sampler.Propose(start.Config)
+	proposal, status := s.sampler.Propose(start.Config, s.wishes.next())
 	switch {
 	case status == sampler.Found || status == sampler.Undecided && !reproducibly:
-		start.Picks = picks
+		start.Proposal, start.Initial = proposal, s.wishes.next()
 		return start, true, nil
 	case status == sampler.Exhausted && len(s.running) == 0: // a running trial could still add a parameter
 		err = s.record(event{Exhausted: true})

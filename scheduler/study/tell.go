@@ -51,6 +51,7 @@ func (s *Study) tell(number int, result Result) error {
 	if end.State != Interrupted {
 		s.failures.count(end)
 		s.prune()
+		s.stop = cmp.Or(s.stop, s.checkWishedNames(s.records[number]))
 	}
 	return nil
 }

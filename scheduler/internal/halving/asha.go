@@ -13,7 +13,13 @@ import (
 //
 // It adds one rule: a search that would end short of the last rung takes its
 // best configuration there.
+//
+// A sampler that learns has newcomers that outrank the old, so nearly all would be
+// promoted, and few tried. With Paced set, a rung is offered at most half as many jobs as
+// have finished the one below, for as long as a new configuration can start instead.
 type ASHA struct {
+	Paced bool
+
 	rungs  []ashaRung
 	factor int
 	limits Limits
@@ -53,15 +59,21 @@ func (a *ASHA) Next(fresh bool) (Job, bool) {
 	if len(a.again) > 0 {
 		return a.again[0], true
 	}
+	newcomer := a.newcomer()
+	welcome := !a.exhausted && (a.limits.Configs == 0 || a.configs < a.limits.Configs) && a.affords(newcomer)
 	for below := len(a.rungs) - 2; below >= 0; below-- {
-		if r := &a.rungs[below]; r.waiting.Len() > 0 && r.leads(r.waiting.top()) {
+		r, above := &a.rungs[below], &a.rungs[below+1]
+		if a.Paced && welcome && fresh && 2*(above.pending+above.finished()+1) > r.finished() {
+			continue
+		}
+		if r.waiting.Len() > 0 && r.leads(r.waiting.top()) {
 			if job := a.promotion(below); a.affords(job) {
 				return job, true
 			}
 		}
 	}
-	if job := a.newcomer(); !a.exhausted && (a.limits.Configs == 0 || a.configs < a.limits.Configs) && a.affords(job) {
-		return job, fresh
+	if welcome {
+		return newcomer, fresh
 	}
 	if highest := a.highest(); len(a.running) == 0 && highest < len(a.rungs)-1 {
 		for below := highest; below >= 0; below-- {
@@ -180,6 +192,8 @@ func (a *ASHA) fits(epochs int) bool {
 	return a.limits.Epochs == 0 || epochs <= a.limits.Epochs-a.epochs
 }
 
+func (r *ashaRung) finished() int { return r.leaders.Len() + r.others.Len() }
+
 func (r *ashaRung) leads(job finished) bool {
 	return r.leaders.Len() > 0 && byLoss(job, r.leaders.top()) <= 0
 }
@@ -190,7 +204,7 @@ func (r *ashaRung) isHopeful(best int) bool { return len(r.hopeful) > 0 && r.hop
 func (r *ashaRung) rank(job finished, factor int) {
 	r.leaders.put(job)
 	r.others.put(r.leaders.take())
-	if r.leaders.Len() < (r.leaders.Len()+r.others.Len())/factor {
+	if r.leaders.Len() < r.finished()/factor {
 		r.leaders.put(r.others.take())
 	}
 }
@@ -201,7 +215,7 @@ func (r *ashaRung) queue(job finished, factor int) {
 	r.waiting.put(job)
 	at, _ := slices.BinarySearchFunc(r.hopeful, job, byLoss)
 	r.hopeful = slices.Insert(r.hopeful, at, job)
-	margin := factor + int(2*math.Sqrt(float64(r.leaders.Len()+r.others.Len())))
+	margin := factor + int(2*math.Sqrt(float64(r.finished())))
 	for len(r.hopeful) > margin && !r.leads(r.hopeful[len(r.hopeful)-margin-1]) {
 		r.hopeful = r.hopeful[:len(r.hopeful)-1]
 	}

@@ -8,13 +8,16 @@
 // A random draw depends only on the seed, the configuration's number and the
 // parameter's name. Where the choice would depend on what a running trial has
 // yet to declare, the sampler waits. So a seed gives the same configurations
-// however many trials run at once.
+// however many trials run at once. Under [Model] they also depend on the results
+// that have come in.
 package sampler
 
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 
 	"ebbtide/scheduler/space"
 )
@@ -31,7 +34,26 @@ const (
 	// repeats them and never runs out. It takes the values of grid parameters in
 	// turn, those of the first that is declared changing fastest.
 	Independent
+	// Model starts as Random does, and then learns from the results.
+	Model
 )
+
+// Options define a sampler.
+type Options struct {
+	Strategy  Strategy
+	Seed      int64
+	MaxEpochs int
+	// Warmup is how many configurations come before the model's first. Zero leaves that to it.
+	Warmup int
+}
+
+// A Proposal is the start of a new configuration.
+type Proposal struct {
+	// Picks set it apart from the others, and are its values from the start.
+	Picks []Pick `json:"picks,omitempty"`
+	// Plan has values for the parameters that it may go on to declare.
+	Plan []Pick `json:"plan,omitempty"`
+}
 
 // A Pick is a configuration's value for one parameter of the space.
 type Pick struct {
@@ -59,33 +81,116 @@ type Sampler struct {
 	seed     int64
 	space    *space.Space
 	axes     map[int]space.Param
-	turns    map[int]int64 // what its grid parameters so far have left of a configuration's number
+	turns    map[int]int64  // what its grid parameters so far have left of a configuration's number
+	plans    map[int][]Pick // of the configurations with no result yet
+	model    *model         // nil under other strategies
 }
 
 // New returns a sampler over a space, which may grow later.
-func New(strategy Strategy, seed int64, s *space.Space) *Sampler {
-	return &Sampler{tree: newTree(), strategy: strategy, seed: seed, space: s, axes: map[int]space.Param{}, turns: map[int]int64{}}
+func New(options Options, params *space.Space) *Sampler {
+	s := &Sampler{
+		tree: newTree(), strategy: options.Strategy, seed: options.Seed, space: params,
+		axes: map[int]space.Param{}, turns: map[int]int64{}, plans: map[int][]Pick{},
+	}
+	if s.strategy == Model {
+		s.model = newModel(options.MaxEpochs, options.Warmup)
+	}
+	return s
 }
 
-// Propose returns the values that a new configuration must have to differ from
-// all others. It changes nothing: Begin does.
-func (s *Sampler) Propose(config int) ([]Pick, Status) {
-	if s.strategy == Independent {
-		return nil, Found
+// Propose returns the start of a new configuration. It has the wished values, by
+// name, even if that makes it a repeat. It changes nothing: Begin does.
+func (s *Sampler) Propose(config int, wishes map[string]space.Value) (Proposal, Status) {
+	switch {
+	case s.strategy == Independent:
+		return Proposal{}, Found
+	case s.root.full():
+		return Proposal{}, Exhausted
+	case wishes != nil:
+		return s.grant(config, wishes)
+	case s.strategy == Grid:
+		picks, status := s.firstFree(s.root)
+		return Proposal{Picks: picks}, status
 	}
-	if s.root.full() {
-		return nil, Exhausted
+	var plan []Pick
+	if s.model != nil && s.model.ready(config) {
+		plan = s.model.propose(config, s.plans, s.Stream(config, "model"), func(plan []Pick) bool {
+			_, status := s.follow(config, plan)
+			return status == Found
+		})
 	}
-	if s.strategy == Grid {
-		return s.firstFree(s.root)
+	return s.follow(config, plan)
+}
+
+func (s *Sampler) grant(config int, wishes map[string]space.Value) (Proposal, Status) {
+	var plan []Pick
+	for param := range s.space.Len() {
+		if pick, ok := s.Exact(param, wishes[s.space.Param(param).Name]); ok {
+			plan = append(plan, pick)
+		}
 	}
-	var picks []Pick
-	at := s.root
+	proposal, status := s.follow(config, plan)
+	if status == Exhausted {
+		status = Found
+	}
+	return proposal, status
+}
+
+// follow walks the tree by a plan, and at random where that is silent.
+func (s *Sampler) follow(config int, plan []Pick) (Proposal, Status) {
+	proposal, at := Proposal{Plan: slices.Clone(plan)}, s.root
 	for at != nil && at.size > 0 {
-		pick := s.draw(config, at.param, at)
-		picks, at = append(picks, pick), at.children[pick.Index]
+		var pick Pick
+		if planned := indexOf(proposal.Plan, at.param); planned >= 0 {
+			pick = proposal.Plan[planned]
+			proposal.Plan = slices.Delete(proposal.Plan, planned, planned+1)
+		} else {
+			pick = s.draw(config, at.param, at)
+		}
+		if proposal.Picks, at = append(proposal.Picks, pick), at.children[pick.Index]; at != nil && at.full() {
+			return proposal, Exhausted
+		}
 	}
-	return picks, statusAt(at)
+	return proposal, statusAt(at)
+}
+
+func indexOf(plan []Pick, param int) int {
+	return slices.IndexFunc(plan, func(pick Pick) bool { return pick.Param == param })
+}
+
+// Begin notes a new configuration, which has a plan but no values yet.
+func (s *Sampler) Begin(config int, plan []Pick) {
+	s.place(config, cursor{node: s.root})
+	if s.model != nil {
+		s.model.begin(config)
+	}
+	if len(plan) > 0 {
+		s.plans[config] = plan
+	}
+}
+
+// Observe notes a configuration's loss after so many epochs. One that is not finite
+// is a failure, and counts as the worst.
+func (s *Sampler) Observe(config, epochs int, loss float64) {
+	if math.IsNaN(loss) || math.IsInf(loss, 0) {
+		loss = math.Inf(1)
+	}
+	if s.model != nil {
+		s.model.observe(result{config, epochs, loss})
+	}
+}
+
+// End notes that a configuration's trial has ended, early if that was before it
+// reached its declarations.
+func (s *Sampler) End(config int, early bool) {
+	if early {
+		s.abandon(config)
+	} else {
+		s.Settle(config)
+	}
+	if delete(s.plans, config); s.model != nil {
+		s.model.end(config)
+	}
 }
 
 // Draw returns a configuration's value for a parameter that it has just
@@ -101,7 +206,13 @@ func (s *Sampler) Draw(config, param int) Pick {
 	if at == nil || at.size == 0 || at.param != param || at.full() {
 		at = &node{}
 	}
-	if s.strategy == Random {
+	if planned := indexOf(s.plans[config], param); planned >= 0 {
+		pick := s.plans[config][planned]
+		if child := at.children[pick.Index]; child == nil || !child.full() {
+			return pick
+		}
+	}
+	if s.strategy != Grid {
 		return s.draw(config, param, at)
 	}
 	if picks, _ := s.firstFree(at); len(picks) > 0 {
@@ -122,8 +233,39 @@ func (s *Sampler) Locate(param int, value space.Value) Pick {
 	return pick
 }
 
+// Exact returns the pick for a value that the user chose, if the parameter can have it.
+func (s *Sampler) Exact(param int, value space.Value) (pick Pick, ok bool) {
+	const rounding = 1e-9
+	p, x := s.space.Param(param), value.Float()
+	switch {
+	case len(p.Values) > 0:
+		index := slices.IndexFunc(p.Values, value.Equal)
+		if index < 0 {
+			return pick, false
+		}
+		return s.pick(param, int64(index)), true
+	case math.IsNaN(x) || p.Kind == space.KindInt && x != math.Trunc(x):
+		return pick, false
+	case p.Size() > 0:
+		index := p.Nearest(value)
+		pick = Pick{param, index, p.At(index)}
+		ok = pick.Value.Equal(value) || p.Kind == space.KindFloat && math.Abs(pick.Value.Float()/x-1) < rounding
+	case p.Kind == space.KindInt:
+		pick, ok = Pick{param, -1, space.Of(int64(x))}, x >= p.Min && x <= p.Max
+	default:
+		pick, ok = Pick{param, -1, space.Of(x)}, x >= p.Min && x <= p.Max || p.Kind == space.KindNormal
+	}
+	if s.strategy == Grid && !p.Uniform() {
+		pick.Index = int64(slices.Index(s.axis(param).Values, pick.Value))
+	}
+	return pick, ok
+}
+
 // Extend notes that a configuration took a pick.
 func (s *Sampler) Extend(config int, pick Pick) {
+	if s.model != nil {
+		s.model.extend(config, s.axis(pick.Param), pick)
+	}
 	switch axis := s.axis(pick.Param); {
 	case s.strategy != Independent:
 		s.extend(config, pick, axis.Size())

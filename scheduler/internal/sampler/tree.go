@@ -58,9 +58,6 @@ type tree struct {
 
 func newTree() tree { return tree{&node{}, map[int]cursor{}} }
 
-// Begin notes a new configuration, which has no values yet.
-func (t *tree) Begin(config int) { t.place(config, cursor{node: t.root}) }
-
 // Settle notes that a configuration has declared all its parameters. Should it
 // declare another after all, the tree grows again.
 func (t *tree) Settle(config int) {
@@ -70,9 +67,9 @@ func (t *tree) Settle(config int) {
 	}
 }
 
-// Abandon notes that a configuration failed before it reached its declarations,
+// abandon notes that a configuration failed before it reached its declarations,
 // so that its branch is still unexplored.
-func (t *tree) Abandon(config int) {
+func (t *tree) abandon(config int) {
 	at := t.cursors[config]
 	if at.node == nil || at.settled || at.node != t.root && at.node.retries == mostRetries {
 		t.Settle(config)
@@ -104,7 +101,7 @@ func (t *tree) extend(config int, pick Pick, size int64) {
 	if !from.split {
 		from.change(func() { from.split, from.param, from.size = true, pick.Param, size })
 	}
-	if from.param != pick.Param || size == 0 {
+	if from.param != pick.Param || size == 0 || pick.Index < 0 {
 		delete(t.cursors, config)
 		return
 	}

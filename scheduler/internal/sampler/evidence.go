@@ -1,0 +1,85 @@
+package sampler
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"sort"
+)
+
+const mostResults = 128
+
+// A result is a configuration's loss after so many epochs. A failure's is infinite.
+type result struct {
+	config, epochs int
+	loss           float64
+}
+
+// evidence is the results that the model keeps, by epochs and then by loss. It is
+// bounded, so a proposal costs the same however long the search is.
+type evidence struct {
+	results []result
+	novelty map[int]float64 // how far each configuration was from the others when it came
+}
+
+func byRung(a, b result) int {
+	return cmp.Or(cmp.Compare(a.epochs, b.epochs), cmp.Compare(a.loss, b.loss), cmp.Compare(a.config, b.config))
+}
+
+func (e *evidence) add(r result, points map[int]point) {
+	if _, known := e.novelty[r.config]; !known {
+		nearest := math.Inf(1)
+		for other := range e.novelty {
+			nearest = min(nearest, distance(points[r.config], points[other]))
+		}
+		e.novelty[r.config] = nearest
+	}
+	e.results = slices.DeleteFunc(e.results, func(old result) bool { return old.config == r.config && old.epochs == r.epochs })
+	at, _ := slices.BinarySearchFunc(e.results, r, byRung)
+	e.results = slices.Insert(e.results, at, r)
+	for len(e.results) > mostResults {
+		e.forget(r.config)
+	}
+}
+
+// forget drops the configuration that said least that was new, other than the best
+// and the latest. So what is known of bad regions lasts.
+func (e *evidence) forget(newest int) {
+	kept := map[int]bool{newest: true}
+	rungs := e.rungs()
+	for _, rung := range rungs {
+		for _, r := range rung[:min(len(rung), mostResults/(4*len(rungs)))] {
+			kept[r.config] = true
+		}
+	}
+	configs := slices.Sorted(maps.Keys(e.novelty))
+	for _, config := range configs[max(0, len(configs)-mostResults/16):] {
+		kept[config] = true
+	}
+	worth := func(config int) float64 {
+		if kept[config] {
+			return math.Inf(1)
+		}
+		return e.novelty[config]
+	}
+	dropped := slices.MinFunc(configs, func(a, b int) int { return cmp.Compare(worth(a), worth(b)) })
+	delete(e.novelty, dropped)
+	e.results = slices.DeleteFunc(e.results, func(r result) bool { return r.config == dropped })
+}
+
+func (e *evidence) rungs() (rungs [][]result) {
+	for rest := e.results; len(rest) > 0; {
+		size := sort.Search(len(rest), func(i int) bool { return rest[i].epochs > rest[0].epochs })
+		rungs, rest = append(rungs, rest[:size]), rest[size:]
+	}
+	return rungs
+}
+
+func distance(a, b point) (square float64) {
+	for axis := range max(len(a), len(b)) {
+		gap := a.at(axis) - b.at(axis)
+		square += min(1, gap*gap)
+	}
+	return square
+}

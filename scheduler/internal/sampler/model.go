@@ -1,0 +1,138 @@
+package sampler
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+
+	"ebbtide/scheduler/internal/gp"
+	"ebbtide/scheduler/space"
+)
+
+const (
+	mostScales  = 64 // further parameters are drawn at random
+	mostRunning = 48 // the latest, which a proposal keeps away from
+	mostLeaders = 6
+	// leastGain keeps the search from training near-copies of its best for gains that noise would hide.
+	leastGain = 0.2
+)
+
+// boldness multiplies the deviation, for each configuration in turn. A bold guess that
+// is wrong costs only the first rung.
+var boldness = [...]float64{1, 2.5, 6}
+
+// A model proposes the configuration with the most expected improvement under a
+// Gaussian process over configurations and epochs. What it proposes follows from the
+// events that it was told, so a study that is resumed goes on as it would have.
+type model struct {
+	maxEpochs int
+	warmup    int
+
+	scales   []scale
+	axes     map[int]int // by parameter
+	points   map[int]point
+	running  []int // configurations with no result yet
+	evidence evidence
+	observed int
+
+	process  gp.Process
+	settings gp.Settings
+	// The settings are fitted to the evidence as it was at fixed counts of results,
+	// but only once a proposal needs them.
+	unfitted *gp.Data
+	refitAt  int
+}
+
+func newModel(maxEpochs, warmup int) *model {
+	return &model{maxEpochs: maxEpochs, warmup: warmup, axes: map[int]int{}, points: map[int]point{}, evidence: evidence{novelty: map[int]float64{}}}
+}
+
+func (m *model) begin(config int) {
+	m.running = append(m.running[max(0, len(m.running)+1-mostRunning):], config)
+}
+
+func (m *model) extend(config int, param space.Param, pick Pick) {
+	axis, known := m.axes[pick.Param]
+	if !known {
+		if len(m.scales) == mostScales || param.Size() == 1 {
+			return
+		}
+		axis = len(m.scales)
+		m.axes[pick.Param], m.scales = axis, append(m.scales, newScale(pick.Param, param))
+	}
+	m.points[config] = m.points[config].with(axis, m.scales[axis].coordinate(pick))
+}
+
+func (m *model) end(config int) {
+	m.running = slices.DeleteFunc(m.running, func(other int) bool { return other == config })
+}
+
+func (m *model) observe(r result) {
+	m.evidence.add(r, m.points)
+	if m.observed++; m.observed >= m.refitAt && len(m.scales) > 0 {
+		data, _ := m.data()
+		m.unfitted, m.refitAt = &data, m.observed+1+m.observed/3
+	}
+}
+
+// data returns the evidence, and its points as they were declared.
+func (m *model) data() (gp.Data, []point) {
+	data, configs := m.evidence.data(m.maxEpochs)
+	points := make([]point, len(configs))
+	for i, config := range configs {
+		points[i] = m.points[config]
+		data.Points = append(data.Points, m.filled(nil, points[i]))
+	}
+	return data, points
+}
+
+func (m *model) filled(dst []float64, p point) []float64 {
+	dst = slices.Grow(dst[:0], len(m.scales))
+	for axis := range m.scales {
+		dst = append(dst, m.scales[axis].filled(p.at(axis)))
+	}
+	return dst
+}
+
+// ready reports whether there is enough to learn from.
+func (m *model) ready(config int) bool {
+	warmup := cmp.Or(m.warmup, 8+min(len(m.scales), 12))
+	return len(m.scales) > 0 && config >= warmup && len(m.evidence.novelty) >= max(2, min(warmup/2, 8))
+}
+
+// propose returns the best plan that isNew accepts, or nil.
+func (m *model) propose(config int, plans map[int][]Pick, random *rand.Rand, isNew func([]Pick) bool) []Pick {
+	if m.unfitted != nil {
+		m.settings, m.unfitted = m.process.Fit(*m.unfitted), nil
+	}
+	data, points := m.data()
+	for _, config := range m.running {
+		if p := m.expected(config, plans[config]); p != nil {
+			data.Points = append(data.Points, m.filled(nil, p))
+		}
+	}
+	means := m.process.Condition(data, m.settings)
+	c := climb{model: m, random: random, isNew: isNew, target: slices.Min(means) - leastGain, boldness: boldness[config%len(boldness)]}
+	c.learnRules(slices.Clone(points))
+	order := make([]int, len(points))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(means[a], means[b]) })
+	leaders := make([]point, min(len(order), mostLeaders))
+	for i := range leaders {
+		leaders[i] = points[order[i]]
+	}
+	return c.run(leaders)
+}
+
+// expected is a running configuration: what it has declared, and its plan for the rest.
+func (m *model) expected(config int, plan []Pick) point {
+	p := slices.Clone(m.points[config])
+	for _, pick := range plan {
+		if axis, known := m.axes[pick.Param]; known && p.at(axis) == absent {
+			p = p.with(axis, m.scales[axis].coordinate(pick))
+		}
+	}
+	return p
+}

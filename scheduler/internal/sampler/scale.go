@@ -1,0 +1,139 @@
+package sampler
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"ebbtide/scheduler/space"
+)
+
+// absent is the coordinate of a parameter that a configuration did not declare.
+const absent = -1
+
+// A scale gives the values of a parameter their coordinates in the model: a
+// category its index, and any other its quantile.
+type scale struct {
+	space.Param
+	id          int
+	size        int64
+	categorical bool
+	ascending   []int64 // the indices of a list of numbers
+}
+
+func newScale(id int, p space.Param) scale {
+	s := scale{Param: p, id: id, size: p.Size()}
+	s.categorical = slices.ContainsFunc(p.Values, func(v space.Value) bool { return math.IsNaN(v.Float()) }) ||
+		len(p.Values) > 0 && p.Ordered != nil && !*p.Ordered
+	if !s.categorical {
+		for index := range p.Values {
+			s.ascending = append(s.ascending, int64(index))
+		}
+		slices.SortStableFunc(s.ascending, func(a, b int64) int { return cmp.Compare(p.Values[a].Float(), p.Values[b].Float()) })
+	}
+	return s
+}
+
+func (s *scale) coordinate(pick Pick) float64 {
+	switch {
+	case s.categorical:
+		return float64(pick.Index)
+	case s.ascending != nil:
+		return s.middle(int64(slices.Index(s.ascending, pick.Index)))
+	case s.Uniform():
+		return s.middle(pick.Index)
+	}
+	return s.quantileOf(pick.Value.Float())
+}
+
+// quantileOf is the inverse of Quantile. A value that many draws give is in their middle.
+func (s *scale) quantileOf(x float64) (u float64) {
+	high := s.Max
+	if s.Kind == space.KindInt {
+		width := max(1, s.MultipleOf)
+		x, high = x+width/2, high+width
+	}
+	switch {
+	case s.Kind == space.KindNormal:
+		u = math.Erfc((s.Mean-x)/s.SD/math.Sqrt2) / 2
+	case s.Sampling == space.Log:
+		u = math.Log(x/s.Min) / math.Log(high/s.Min)
+	case s.Sampling == space.ReverseLog:
+		u = 1 - math.Log((high-x+s.Min)/s.Min)/math.Log(high/s.Min)
+	default:
+		u = (x - s.Min) / (high - s.Min)
+	}
+	if !(u > 0) { // a value that was taken over may be anything
+		return 0
+	}
+	return min(1, u)
+}
+
+func (s *scale) pick(coordinate float64) Pick {
+	if len(s.Values) == 0 {
+		value, index := s.Quantile(coordinate)
+		return Pick{s.id, index, value}
+	}
+	index := int64(coordinate)
+	if !s.categorical {
+		index = s.ascending[s.cell(coordinate)]
+	}
+	return Pick{s.id, index, s.Values[index]}
+}
+
+// at returns the coordinate of the value at a quantile.
+func (s *scale) at(u float64) float64 {
+	switch {
+	case s.categorical:
+		return float64(s.cell(u))
+	case s.Uniform():
+		return s.middle(s.cell(u))
+	case s.size > 0 || s.MultipleOf != 0:
+		return s.coordinate(s.pick(u))
+	}
+	return u
+}
+
+// near returns another coordinate, about reach away. A step past a bound ends just
+// inside it, where the best value often is.
+func (s *scale) near(coordinate, reach float64, random *rand.Rand) float64 {
+	if s.categorical {
+		return float64((int64(coordinate) + 1 + random.Int64N(s.size-1)) % s.size)
+	}
+	step := reach * random.NormFloat64()
+	if s.size > 0 {
+		step = math.Copysign(max(math.Abs(step), 1/float64(s.size)), step)
+	}
+	margin := 1e-3 * random.Float64()
+	return s.at(max(margin, min(1-margin, coordinate+step)))
+}
+
+// filled is a coordinate as the process takes it.
+func (s *scale) filled(coordinate float64) float64 {
+	if coordinate == absent && !s.categorical {
+		return 0.5
+	}
+	return coordinate
+}
+
+func (s *scale) cell(u float64) int64      { return min(s.size-1, int64(u*float64(s.size))) }
+func (s *scale) middle(cell int64) float64 { return (float64(cell) + 0.5) / float64(s.size) }
+
+// A point has a coordinate for each scale that was known when it last grew.
+type point []float64
+
+func (p point) at(axis int) float64 {
+	if axis < len(p) {
+		return p[axis]
+	}
+	return absent
+}
+
+func (p point) with(axis int, coordinate float64) point {
+	for len(p) <= axis {
+		p = append(p, absent)
+	}
+	p[axis] = coordinate
+	return p
+}

@@ -362,8 +362,11 @@ typedef struct ebb_study { uint64_t id; } ebb_study;
  *    "scheduler": "hyperband", "sampler": "auto", "seed": 0, "iterations": 1,
  *    "max_trials": 50, "epoch_budget": 1000, "timeout": 3600,
  *    "retries": 0, "max_errors_in_a_row": 3, "keep_checkpoints": 5,
- *    "directory": "runs/net", "overwrite": false, "rerun_failed": false}
- * scheduler is "hyperband", "asha", "asha_stopping" or "none".
+ *    "directory": "runs/net", "overwrite": false, "rerun_failed": false,
+ *    "initial": [{"rate": 0.01, "kind": "adam"}, {"rate": 0.1}]}
+ * scheduler is "hyperband", "asha", "asha_stopping" or "none". sampler is
+ * "auto", which learns from the results, "random", "grid" or "independent".
+ * initial are configurations to try first; what one leaves out is drawn.
  * With no directory, a temporary one lasts until the study is freed. */
 ebb_status ebb_study_open(const char *options, ebb_study *study, ebb_error **error);
 

@@ -53,7 +53,8 @@ func (w *wishes) next() map[string]space.Value {
 func (w *wishes) grant(config int, values map[string]space.Value) {
 	at := slices.IndexFunc(w.waiting, func(other wish) bool { return maps.EqualFunc(other.values, values, space.Value.Equal) })
 	if at >= 0 {
-		w.granted[config], w.waiting = w.waiting[at], slices.Delete(w.waiting, at, at+1)
+		w.granted[config] = w.waiting[at]
+		w.waiting = slices.Delete(w.waiting, at, at+1)
 	}
 }
 

@@ -99,7 +99,7 @@ func TestASeedGivesOneStudyHoweverTrialsInterleave(t *testing.T) {
 	for name, train := range map[string]script{"continuous": continuous, "branching": branching} {
 		var previous []string
 		for seed := range int64(6) {
-			options := study.Options{MaxEpochs: 9, Iterations: 2, Seed: &seed}
+			options := study.Options{MaxEpochs: 9, Iterations: 2, Sampler: "random", Seed: &seed}
 			alone := drive(t, open(t, options), 1, train)
 			for _, workers := range []int{4, 25} {
 				if together := drive(t, open(t, options), workers, train); !slices.Equal(alone, together) {
@@ -115,7 +115,7 @@ func TestASeedGivesOneStudyHoweverTrialsInterleave(t *testing.T) {
 }
 
 func TestAFiniteSpaceIsCoveredExactlyOnce(t *testing.T) {
-	for _, sampler := range []string{"random", "GRID"} {
+	for _, sampler := range []string{"random", "GRID", "auto"} {
 		for _, workers := range []int{1, 7} {
 			s := open(t, study.Options{MaxEpochs: 1, Scheduler: "none", Sampler: sampler})
 			drive(t, s, workers, branching)

@@ -198,8 +198,7 @@ def test_hooks_run_in_the_caller_in_order_and_the_trial_does_not(tmp_path, capsy
 
 def test_sklearn_tuner_on_a_frame(tmp_path):
     X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
-    with pytest.warns(UserWarning, match="samples at random"):
-        oracle = kt.oracles.BayesianOptimizationOracle(kt.Objective("score", "max"), max_trials=4)
+    oracle = kt.oracles.BayesianOptimizationOracle(kt.Objective("score", "max"), max_trials=4)
     tuner = kt.tuners.SklearnTuner(
         oracle,
         lambda hp: linear_model.Ridge(hp.Float("alpha", 1e-3, 10, sampling="log")),

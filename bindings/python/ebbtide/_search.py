@@ -1,7 +1,7 @@
 """`search`: a whole study, with a process for each trial."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _payload, _trial
@@ -34,6 +34,7 @@ def search(
     directory: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     seed: int | None = None,
+    initial: Iterable[Mapping[str, Any]] = (),
     isolate: bool = True,
     progress: bool = True,
     show_output: bool = False,
@@ -51,7 +52,8 @@ def search(
         direction: "min" or "max".
         scheduler: "hyperband"; "asha", under which no worker waits; "asha_stopping", for training that cannot
             pause and asks `trial.should_stop()`; or "none" to train every configuration for `max_epochs`.
-        sampler: "auto", "random", "grid", or "independent", which may repeat a configuration.
+        sampler: "auto", which learns from the results; "random"; "grid"; or "independent", which may repeat a
+            configuration.
         iterations: Runs of Hyperband, or under ASHA their epochs. With no limit given it is 1, and "none" exhausts
             a finite space.
         max_trials: Configurations to try. Their promotions finish.
@@ -66,7 +68,9 @@ def search(
             a whole number of GPUs are the trial's alone.
         directory: Where the study is kept. The same call resumes it. By default it is temporary.
         overwrite: Delete the study in `directory` instead of resuming it.
-        seed: Fixes the configurations and each trial's random numbers, whatever `workers` is.
+        seed: Fixes the configurations and each trial's random numbers. With several workers, "auto" and ASHA also
+            depend on the order in which trials end.
+        initial: Configurations to try first, as dicts of values by name. What one leaves out is drawn.
         isolate: False runs the trials here, one at a time, for a debugger. Their leaks then stay.
         progress: Show a progress bar.
         show_output: Copy what trials print from their logs to here.
@@ -101,6 +105,7 @@ def search(
             directory=directory,
             overwrite=overwrite,
             seed=seed,
+            initial=initial,
             retries=retries,
             keep_checkpoints=keep_checkpoints,
             rerun_failed=rerun_failed,

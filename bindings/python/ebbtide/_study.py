@@ -3,6 +3,7 @@
 import ctypes
 import os
 import weakref
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +36,7 @@ class Study(Results):
         directory: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         seed: int | None = None,
+        initial: Iterable[Mapping[str, Any]] = (),
         retries: int = 0,
         keep_checkpoints: int | str = 5,
         rerun_failed: bool = False,
@@ -50,6 +52,7 @@ class Study(Results):
 
     def _open(self, options: dict[str, Any]) -> None:
         options = {name: int(n) if isinstance(n, float) and n.is_integer() else n for name, n in options.items()}
+        options["initial"] = _configurations(options.get("initial"))
         temporary = TemporaryDirectory() if options["directory"] is None else None
         options["directory"] = directory_text(temporary.path if temporary else options["directory"])
         if str(options["keep_checkpoints"]).lower() == "all":
@@ -136,6 +139,17 @@ class Study(Results):
         if self._stale and self._free.alive:
             self._stale = False
             self._take(_calls.read_json("study_snapshot", self._handle()))
+
+
+def _configurations(initial: Any) -> list[dict[str, Any]]:
+    listed = isinstance(initial, Iterable) and not isinstance(initial, Mapping | str)
+    configurations = list(initial) if listed else []
+    if not all(isinstance(values, Mapping) for values in configurations) or not (listed or initial is None):
+        raise TypeError(f'initial is {initial!r}; it must be a list of dicts, such as [{{"rate": 0.01}}]')
+    for index, values in enumerate(configurations):
+        for name, value in values.items():
+            _json.encode({str(name): value}, f"in initial[{index}], ")
+    return [dict(values) for values in configurations]
 
 
 def _free(handle: _abi.Handle, owner: int) -> None:

@@ -1,6 +1,5 @@
 """KerasTuner's oracles. Each only words the options of a study, and shows its trials."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -148,7 +147,10 @@ class GridSearchOracle(RandomSearchOracle):
 
 
 class BayesianOptimizationOracle(RandomSearchOracle):
-    """Uses ebbtide's best sampler. After `beta` come the arguments of `RandomSearchOracle`, from `seed` on."""
+    """Uses ebbtide's model, which fits the noise and has no use for `alpha` and `beta`.
+
+    After those come the arguments of `RandomSearchOracle`, from `seed` on.
+    """
 
     def __init__(
         self,
@@ -160,15 +162,11 @@ class BayesianOptimizationOracle(RandomSearchOracle):
         *args: Any,
         **kwargs: Any,
     ) -> None:
-        if (num_initial_points, alpha, beta) != (None, 1e-4, 2.6):
-            raise ValueError(
-                "num_initial_points, alpha and beta set KerasTuner's Gaussian process, which ebbtide lacks"
-            )
-        warnings.warn("ebbtide has no model-based sampler, so BayesianOptimization samples at random", stacklevel=2)
         super().__init__(objective, max_trials, *args, **kwargs)
+        self.num_initial_points, self.alpha, self.beta = num_initial_points, alpha, beta
 
     def _options(self) -> dict[str, Any]:
-        return super()._options() | {"sampler": "auto"}
+        return super()._options() | {"sampler": "auto", "warmup": self.num_initial_points}
 
 
 class HyperbandOracle(RandomSearchOracle):
@@ -182,16 +180,18 @@ class HyperbandOracle(RandomSearchOracle):
         hyperband_iterations: int | None = 1,
         *args: Any,
         min_epochs: int = 1,
+        sampler: str = "random",
         **kwargs: Any,
     ) -> None:
         super().__init__(objective, None, *args, **kwargs)
         self.max_epochs = max_epochs
         self.min_epochs = min_epochs
         self.factor = factor
+        self.sampler = sampler
         self.hyperband_iterations = hyperband_iterations
 
     def _options(self) -> dict[str, Any]:
-        schedule = {name: getattr(self, name) for name in ("max_epochs", "min_epochs", "factor")}
+        schedule = {name: getattr(self, name) for name in ("max_epochs", "min_epochs", "factor", "sampler")}
         iterations = min(self.hyperband_iterations or _WITHOUT_END, _WITHOUT_END)
         return super()._options() | schedule | {"scheduler": "hyperband", "iterations": iterations}
 

@@ -45,7 +45,7 @@ class GridSearch(_ReadyTuner):
 
 
 class BayesianOptimization(_ReadyTuner):
-    """`BayesianOptimization(hypermodel, objective, max_trials=10, ...)`, on ebbtide's best sampler."""
+    """`BayesianOptimization(hypermodel, objective, max_trials=10, ...)`, on ebbtide's model-based sampler."""
 
     _oracle = oracles.BayesianOptimizationOracle
     _positional = ("objective", "max_trials", "num_initial_points", "alpha", "beta", *_SHARED)
@@ -54,12 +54,12 @@ class BayesianOptimization(_ReadyTuner):
 class Hyperband(_ReadyTuner):
     """`Hyperband(hypermodel, objective, max_epochs=100, factor=3, hyperband_iterations=1, seed, ...)`.
 
-    It also takes `min_epochs`. The rest goes to `Tuner`.
+    It also takes `min_epochs`, and `sampler="auto"` to learn from the results. The rest goes to `Tuner`.
     """
 
     _oracle = oracles.HyperbandOracle
     _positional = ("objective", "max_epochs", "factor", "hyperband_iterations", *_SHARED)
-    _keyword_only = ("min_epochs",)
+    _keyword_only = ("min_epochs", "sampler")
 
     def run_trial(self, trial: Trial, *args: Any, **kwargs: Any) -> list[Any]:
         values = trial.hyperparameters.values

@@ -51,6 +51,9 @@ class Categorical(Domain):
         labels = self._labels()
         return labels.index(declare(name, labels))
 
+    def label(self, category: Any) -> Any:
+        return self._labels()[self.categories.index(category)]
+
     def _labels(self) -> list[Any]:
         """The study records values that it can tell apart, and otherwise their places."""
         labels = [_json.plain(value) for value in self.categories]

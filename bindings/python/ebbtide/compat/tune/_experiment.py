@@ -40,6 +40,7 @@ class Experiment:
         self.stopper = _as_stopper(run.stop)
         self.scheduler = tune.scheduler or FIFOScheduler()
         self.search = tune.search_alg or BasicVariantGenerator()
+        self._points = [self.space.values_for(point) for point in self.search._points]
         self.mode: str | None = _agreed("mode", tune.mode, self.scheduler.mode)
         self.metric: str | None = _agreed("metric", tune.metric, self.scheduler.metric) or (self.mode and UNNAMED)
         if self.scheduler._time_attr and not self.mode:
@@ -75,12 +76,14 @@ class Experiment:
         return min(filter(None, (self.tune.max_concurrent_trials, self.search._max_concurrent)), default=None)
 
     def study_options(self) -> dict[str, Any]:
+        samples = max(self.tune.num_samples, len(self._points))
         return self.scheduler._options() | {
             "direction": self.mode,
             "objective": self.metric or "(no metric)",
             "sampler": "independent",
             "seed": self._seed,
-            "max_trials": _ENDLESS if self.tune.num_samples == -1 else self.tune.num_samples * self.space.grid_size,
+            "max_trials": _ENDLESS if self.tune.num_samples == -1 else samples * self.space.grid_size,
+            "initial": [point for point in self._points for _ in range(self.space.grid_size)],
             "timeout": self.seconds,
             "retries": _ENDLESS if self.failures.max_failures == -1 else self.failures.max_failures,
             "tolerate_failures": True,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _calls
 from ..._hyperparameters import HyperParameters
-from ._domains import Categorical, Domain, Function
+from ._domains import Categorical, Domain, Function, Number
 from ._errors import refuse
 
 Path = tuple[Any, ...]
@@ -58,6 +58,29 @@ class ParamSpace:
         while functions := list(_find(config, _is_function)):
             config = _with_one_computed(config, functions, hp)
         return dict(config)
+
+    def values_for(self, point: dict[str, Any]) -> dict[str, Any]:
+        """The values by name under which `draw` gives one of `points_to_evaluate`."""
+        values = dict(_values_for(self._tree, point, ()))
+        if not values:
+            refuse("points_to_evaluate", point, "it sets no value that is drawn")
+        return values
+
+
+def _values_for(tree: Any, given: Any, path: Path) -> Iterator[tuple[str, Any]]:
+    if isinstance(tree, Categorical) and given in tree.categories:
+        yield _name(path), tree.label(given)
+    elif isinstance(tree, Number):
+        yield _name(path), given
+    elif isinstance(tree, dict) and isinstance(given, dict) and given.keys() <= tree.keys():
+        for key, value in given.items():
+            yield from _values_for(tree[key], value, (*path, key))
+    elif isinstance(tree, list | tuple) and isinstance(given, list | tuple) and len(given) == len(tree):
+        for index, value in enumerate(given):
+            yield from _values_for(tree[index], value, (*path, index))
+    elif tree is not given and (_is_open(tree) or tree != given):
+        cause = f"{_name(path)} is {tree!r} in param_space; a point can set only a range, or a choice to one of its own"
+        refuse("points_to_evaluate", given, cause)
 
 
 def _name(path: Path) -> str:

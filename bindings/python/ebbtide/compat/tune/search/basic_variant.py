@@ -17,9 +17,8 @@ class BasicVariantGenerator:
         constant_grid_search: bool = False,
         random_state: Any = None,
     ) -> None:
-        if points_to_evaluate:
-            refuse("points_to_evaluate", points_to_evaluate, "run those with a Tuner of their own")
         if constant_grid_search:
             refuse("constant_grid_search", constant_grid_search, "every trial draws its own values")
+        self._points = list(points_to_evaluate or ())
         self._max_concurrent = max_concurrent
         self._seed = int(random_state.random() * 2**53) if hasattr(random_state, "random") else random_state

@@ -9,7 +9,7 @@ from .._loader import NATIVE
 
 def become_agent(*arguments: str) -> NoReturn:
     """Replaces this process, so that no interpreter stands between the agent and the caller's signals."""
-    agent = NATIVE / "ebbtide-agent"
+    agent = str(NATIVE / "ebbtide-agent")
     try:
         os.execv(agent, [agent, *arguments])
     except OSError as error:

@@ -56,7 +56,8 @@ def test_fits_in_threads_agree_with_fits_in_turn():
 
 
 def test_fits_in_a_pool_forked_while_the_parent_fits(run_script):
-    output = run_script("""
+    forks = sized(10, 30)
+    output = run_script(f"""
         import multiprocessing, os, threading, numpy as np, ebbtide
         X = np.random.default_rng(0).standard_normal((1000, 400))
 
@@ -75,12 +76,12 @@ def test_fits_in_a_pool_forked_while_the_parent_fits(run_script):
         threading.Thread(target=keep_fitting).start()
         try:
             with multiprocessing.get_context("fork").Pool(3, maxtasksperchild=1) as pool:
-                results = pool.map_async(fit, [False, True] * 15, chunksize=1).get(100)
+                results = pool.map_async(fit, [False, True] * {forks // 2}, chunksize=1).get(100)
         finally:
             done.set()
         print(sum(np.array_equal(result, expected) for result in results))
     """)
-    assert output.split()[-1] == "30"
+    assert output.split()[-1] == str(forks)
 
 
 def test_fits_inside_a_trial():

@@ -16,6 +16,8 @@ import pytest
 from helpers import sized
 from installed import AWKWARD, ROOT, blocks, check_prints, compile_with, run
 
+pytestmark = pytest.mark.timeout(900)  # another compiler starts with nothing in Go's cache
+
 MANYLINUX = sized(in_ci=False, full=True)
 BINARIES = "libebbtide.so.1", "ebbtide-agent", "ebbtide-gpu"
 

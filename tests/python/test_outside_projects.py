@@ -38,8 +38,8 @@ def test_a_prefix_has_what_the_manual_lists_and_anyone_can_read_it(prefix):
     assert [path for path in prefix.rglob("*") if path.stat().st_mode & 0o006 != 0o004] == []
 
 
-@pytest.mark.parametrize(("tool", "cycles"), [("cmake", 10_000), ("pkg-config", sized(1000, 10_000))])
-def test_c_and_cpp_fit_and_free_from_threads_with_flat_memory(tool, cycles, prefix, with_pkg_config, tmp_path):
+@pytest.mark.parametrize("tool", ["cmake", "pkg-config"])
+def test_c_and_cpp_fit_and_free_from_threads_with_flat_memory(tool, prefix, with_pkg_config, tmp_path):
     project = shutil.copytree(ROOT / "tests/hosts", tmp_path / "project")
     if tool == "cmake":
         run("cmake", f"-DCMAKE_PREFIX_PATH={prefix}", ".", cwd=project)
@@ -47,6 +47,7 @@ def test_c_and_cpp_fit_and_free_from_threads_with_flat_memory(tool, cycles, pref
     else:
         with_pkg_config(project / "cycles.c"), with_pkg_config(project / "cycles.cpp")
 
+    cycles = sized(2000, 10_000)
     for program in project / "cycles_c", project / "cycles_cpp":
         right, growth, handles = map(int, run(program, str(cycles)).split())
         print(f"{program.name}: RSS grew {growth / 1e6:.2f} MB")

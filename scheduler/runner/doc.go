@@ -14,5 +14,5 @@
 //	< {"value": 3}
 //	> {"report": 0.25}
 //
-// docs/c-and-go.md has the whole protocol.
+// docs/trial-commands.md has the whole protocol.
 package runner

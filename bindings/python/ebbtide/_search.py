@@ -36,6 +36,7 @@ def search(
     seed: int | None = None,
     initial: Iterable[Mapping[str, Any]] = (),
     isolate: bool = True,
+    cluster: Any = None,
     progress: bool = True,
     show_output: bool = False,
     retries: int = 0,
@@ -72,6 +73,7 @@ def search(
             depend on the order in which trials end.
         initial: Configurations to try first, as dicts of values by name. What one leaves out is drawn.
         isolate: False runs the trials here, one at a time, for a debugger. Their leaks then stay.
+        cluster: A `dask.distributed.Client`, on whose workers' nodes the trials run. `workers` is then for each node.
         progress: Show a progress bar.
         show_output: Copy what trials print from their logs to here.
         retries: How often a trial that fails runs again.
@@ -87,7 +89,11 @@ def search(
         raise ValueError("memory_limit and trial_timeout end a trial's process, so they need isolate=True")
     if not isolate and (str(gpus).lower() != "auto" or gpu_memory is not None):
         raise ValueError("gpus and gpu_memory are set as a trial's process starts, so they need isolate=True")
-    runner = Runner(workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory)
+    if not isolate and cluster is not None:
+        raise ValueError("isolate=False runs the trials here, so it cannot go with cluster")
+    runner = Runner(
+        workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory, cluster=cluster
+    )
     # Packing comes first, so that a function that cannot travel overwrites nothing.
     with (
         pack(train if isolate else None) as payload,

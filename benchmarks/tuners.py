@@ -1,20 +1,22 @@
-"""Runs examples/keras_search.py on KerasTuner and on ebbtide, and compares their time and their growth."""
+"""Runs examples/keras_search.ipynb on KerasTuner and on ebbtide, and compares their time and their growth."""
 
 import argparse
+import functools
 import json
-import runpy
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import types
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "keras_search.py"
+EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "keras_search.ipynb"
 WARM_UP = 10  # trials left out of the growth
 
 
@@ -28,7 +30,9 @@ def lasting_bytes() -> int:
 
 def measure(workers: int, max_epochs: int, directory: Path) -> None:
     """0 workers is KerasTuner."""
-    example = runpy.run_path(str(EXAMPLE))
+    cells = {cell["id"]: "".join(cell["source"]) for cell in json.loads(EXAMPLE.read_text())["cells"]}
+    example: dict[str, Any] = {"__name__": "__main__", "MAX_EPOCHS": max_epochs, "MOST_BLOCKS": 1}
+    exec(f"{cells['imports']}\n{cells['model']}", example)
     base: Any = example["kt"].Hyperband if workers else __import__("keras_tuner").Hyperband
     sizes = []
 
@@ -37,10 +41,12 @@ def measure(workers: int, max_epochs: int, directory: Path) -> None:
             super().on_trial_end(trial)
             sizes.append(lasting_bytes())
 
-    started = time.perf_counter()
     options = {"workers": workers} if workers else {}
-    tuner = example["Forecaster"](most_blocks=1).tune(Measured, max_epochs, str(directory), seed=1, **options)
-    seconds = time.perf_counter() - started
+    example["kt"] = types.SimpleNamespace(Hyperband=functools.partial(Measured, seed=1, **options))
+    os.chdir(directory)
+    started = time.perf_counter()
+    exec(cells["search"], example)
+    seconds, tuner = time.perf_counter() - started, example["tuner"]
     assert all(trial.status == "COMPLETED" for trial in tuner.oracle.trials.values())
     growth = statistics.linear_regression(range(WARM_UP, len(sizes)), sizes[WARM_UP:]).slope
     result = [len(sizes), seconds, growth, tuner.oracle.get_best_trials()[0].score]
@@ -69,6 +75,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs=2, metavar=("WORKERS", "DIRECTORY"), help="one run; 0 workers is KerasTuner")
     arguments = parser.parse_args()
     if arguments.only:
-        measure(int(arguments.only[0]), arguments.max_epochs, Path(arguments.only[1]))
+        measure(int(arguments.only[0]), arguments.max_epochs, Path(arguments.only[1]).resolve())
     else:
         compare(arguments.max_epochs)

@@ -1,10 +1,13 @@
 """Runs whole notebooks in a real kernel."""
 
 import textwrap
+from pathlib import Path
 
 import nbformat
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
+
+EXAMPLES = Path(__file__).parent.parent.parent / "examples"
 
 
 def code(source):
@@ -18,3 +21,14 @@ def execute(cells, directory):
     client = NotebookClient(notebook, km=manager, timeout=280, shutdown_kernel="immediate")
     client.execute(cwd=directory, cleanup_kc=True)
     return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+
+
+def run_example(name, directory, **additions):
+    """Runs a notebook of examples/, with more code after the cells whose ids are the keywords. Returns its text."""
+    cells = []
+    for cell in nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4).cells:
+        assert not cell.get("outputs"), "commit the notebook without its outputs"
+        cells += [cell, code(additions.pop(cell.id))] if cell.id in additions else [cell]
+    assert not additions
+    outputs = execute(cells, directory)
+    return "".join(output.get("text") or output.data["text/plain"] + "\n" for output in outputs)

@@ -1,4 +1,4 @@
-"""examples/greedy_first_trial.py on real TensorFlow and the stand-in driver."""
+"""examples/greedy_first_trial.ipynb on real TensorFlow and the stand-in driver."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ebbtide.compat import tune
+from notebooks import run_example
 
 GIB = 1 << 30
 HERE = Path(__file__).parent
@@ -17,51 +18,53 @@ from tensorflow.python import pywrap_tfe
 pywrap_tfe.TF_ListPhysicalDevices = lambda: [b"/physical_device:CPU:0", b"/physical_device:GPU:0"]
 """
 
-SCRIPT = """
+WATCH = """
     import json, os, sys
     from pathlib import Path
-    import tensorflow as tf
-    import fakegpu, greedy_first_trial
+    import fakegpu
     from ebbtide import _frameworks
     from helpers import wait_until
 
     imported = _frameworks.imported
     _frameworks.imported = lambda: [*imported(), "pretence"]
+    home, Plain = Path.cwd(), Regressor
 
-    def search(gpu, trials, company):
-        seats = Path(f"seats{gpu}").absolute()
-        seats.mkdir()
+    class Regressor(Plain):
+        def setup(self, config):
+            self.share = tune.get_context().get_trial_resources().required_resources["GPU"]
+            seats = home / f"seats{self.share}"
+            seats.mkdir(exist_ok=True)
+            self.gone = sum(not Path("/proc", seat.name).exists() for seat in seats.iterdir())
+            super().setup(config)
+            (card,) = tf.config.list_physical_devices("GPU")
+            assert tf.config.experimental.get_memory_growth(card)
+            fakegpu.allocate(1 << 30)  # in place of TensorFlow's allocator
+            (seats / str(os.getpid())).touch()
+            wait_until(lambda: len(list(seats.iterdir())) >= (2 if self.share == 1 else 4), seconds=120)
 
-        class Watched(greedy_first_trial.Regressor):
-            def setup(self, config):
-                self.gone = sum(not Path("/proc", seat.name).exists() for seat in seats.iterdir())
-                super().setup(config)
-                (card,) = tf.config.list_physical_devices("GPU")
-                assert tf.config.experimental.get_memory_growth(card)
-                fakegpu.allocate(1 << 30)  # in place of TensorFlow's allocator
-                (seats / str(os.getpid())).touch()
-                wait_until(lambda: len(list(seats.iterdir())) >= company, seconds=120)
+        def step(self):
+            metrics = super().step() if self.share == 1 else {"loss": float(self.model(self.X)[0, 0])}  # is quicker
+            return metrics | {"gone": self.gone, "card": os.environ["CUDA_VISIBLE_DEVICES"]}
+"""
 
-            def step(self):
-                metrics = super().step() if gpu == 1 else {"loss": float(self.model(self.X)[0, 0])}  # which is quicker
-                return metrics | {"gone": self.gone, "card": os.environ["CUDA_VISIBLE_DEVICES"]}
-
-        results = greedy_first_trial.search(Watched, gpu, trials, iterations=2, directory="runs")
+TELL = """
+    def seen(results):
         assert not results.errors, results.errors[0].__cause__
         return [[result.metrics[name] for name in ("gone", "card", "training_iteration")] for result in results]
 
-    seen = [search(gpu=1.0, trials=2, company=2), search(gpu=0.25, trials=5, company=4)]
-    Path("seen.json").write_text(json.dumps(seen))
+    Path("seen.json").write_text(json.dumps([seen(shared), seen(quarters)]))
     assert "ray" not in sys.modules and "libnvidia-ml" not in Path("/proc/self/maps").read_text()
 """
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the script asks for a core for each trial")
-def test_trials_share_one_card_and_at_a_quarter_a_fifth_waits(fake_gpu, run_script, tmp_path, monkeypatch):
+def test_trials_share_one_card_and_at_a_quarter_a_fifth_waits(fake_gpu, tmp_path, monkeypatch):
     machine = fake_gpu(8 * GIB)
     (tmp_path / "pretence.py").write_text(PRETENCE)
-    monkeypatch.setenv("PYTHONPATH", f"{HERE}:{HERE.parent.parent / 'examples'}", prepend=":")
-    run_script(SCRIPT)
+    monkeypatch.setenv("PYTHONPATH", f"{HERE}:{tmp_path}", prepend=":")
+    sizes = "TRIALS = ITERATIONS = 2"
+    output = run_example("greedy_first_trial", tmp_path, parameters=sizes, trainable=WATCH, quarters=TELL)
+    assert output.count("GPU 0 has 8.6 GB free") == 3
 
     status = machine.status()
     shared, (*four, fifth) = json.loads((tmp_path / "seen.json").read_text())

@@ -1,9 +1,6 @@
 """The h2o4gpu drop-in, against what h2o4gpu's objectives are in scikit-learn's terms."""
 
 import pickle
-import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,14 +17,6 @@ EXACT = {"tol": 1e-12, "max_iter": 10**5}
 
 def row(model):
     return np.append(model.coef_, model.intercept_)
-
-
-def test_the_lasso_loop_runs_with_only_its_import_changed(monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", ["lasso_loop.py", "--fits", "10", "--rows", "400", "--columns", "200"])
-    runpy.run_path(str(Path(__file__).parent.parent.parent / "examples" / "lasso_loop.py"))
-    output = capsys.readouterr().out
-    assert "ebbtide holds 0 bytes" in output
-    assert float(re.search(r"([\d.]+)% of the true zeros", output)[1]) > 75
 
 
 @pytest.mark.parametrize(

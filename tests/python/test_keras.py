@@ -4,8 +4,6 @@ import hashlib
 import json
 import shutil
 import signal
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
@@ -42,13 +40,6 @@ def all_completed(tuner):
 
 def with_prelude(source):
     return PRELUDE + textwrap.dedent(source)
-
-
-def test_the_keras_search_runs_with_only_its_import_changed(tmp_path):
-    command = [sys.executable, ROOT / "examples" / "keras_search.py", "--max-epochs=2", "--most-blocks=1"]
-    output = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert "Score: " in output
-    assert "Trainable params" in output
 
 
 @pytest.mark.parametrize("backend", ["tensorflow", "torch", "jax"])

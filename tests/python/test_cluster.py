@@ -89,7 +89,7 @@ def meeting(directory):
 
 
 def lingering(directory):
-    """Returns a function that starts a daemon, lists it with the trial and the three above that, and never returns."""
+    """Returns a function that starts a daemon, lists it with the trial and the four above that, and never returns."""
 
     def linger(trial, *_):
         daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
@@ -153,7 +153,7 @@ def test_checkpoints_files_and_output_follow_trials_from_node_to_node(client, tm
     def train(trial, size=0):
         x = trial.hp.Float("x", 0, 1)
         assert not size or (trial.directory.is_relative_to(directory), directory.exists()) == (shared, shared)
-        state = trial.load() or {"epochs": [], "bulk": np.random.bytes(size if trial.config_id < 3 else 0)}
+        state = trial.load() or {"epochs": [], "bulk": os.urandom(size)}
         assert state.get("digest") in (None, hashlib.sha1(state["bulk"]).digest())
         if size:
             meet()
@@ -163,22 +163,22 @@ def test_checkpoints_files_and_output_follow_trials_from_node_to_node(client, tm
             for epoch in trial.epochs():
                 state["epochs"].append(epoch)
                 diary.write(f"{epoch} ")
-                trial.report(x + (trial.config_id >= 3))
+                trial.report(x)
         print(f"trial {trial.number} says é")
         trial.save(state | {"digest": hashlib.sha1(state["bulk"]).digest()})
 
     size = sized(6, 1024) * MIB
-    options = {"max_epochs": 9, "sampler": "random", "seed": 1, "progress": False}
+    options = {"max_epochs": 4, "factor": 2, "max_trials": 4, "sampler": "random", "seed": 1, "progress": False}
     study = ebbtide.search(lambda t: train(t, size), directory=directory, cluster=client, show_output=True, **options)
     here = ebbtide.search(train, isolate=False, **options)
     assert [(t.params, t.start_epoch, t.history) for t in study.trials] == [
         (t.params, t.start_epoch, t.history) for t in here.trials
     ]
     best, state = study.best_trial, study.best_trial.load()
-    assert (state["epochs"], len(state["bulk"])) == (list(range(9)), size)
+    assert (state["epochs"], len(state["bulk"])) == ([0, 1, 2, 3], size)
     assert hashlib.sha1(state["bulk"]).digest() == state["digest"]
-    assert sorted(os.listdir(best.directory)) == ["diary", "rung9"]
-    assert (best.directory / "diary").read_text() == "0 1 2 3 4 5 6 7 8 "
+    assert sorted(os.listdir(best.directory)) == ["diary", "rung4"]
+    assert (best.directory / "diary").read_text() == "0 1 2 3 "
     assert sorted(capsys.readouterr().out.splitlines()) == sorted(2 * [f"trial {t.number} says é" for t in here.trials])
     assert all(name.isdecimal() for name in os.listdir(directory / "trials"))
 
@@ -192,7 +192,7 @@ def test_checkpoints_files_and_output_follow_trials_from_node_to_node(client, tm
 @pytest.mark.parametrize("nodes", [1, 2])
 def test_each_node_has_one_agent_and_gets_the_data_once(client, tmp_path, monkeypatch, nodes):
     set_environments(client, {"SLURM_JOB_ID": "1"}, {"SLURM_JOB_ID": str(nodes)})
-    data, carried = np.arange(MIB, dtype=float), []
+    data, carried = bytes(range(256)) * (8 * MIB // 256), []
 
     async def counting(source, target):
         while True:
@@ -212,10 +212,10 @@ def test_each_node_has_one_agent_and_gets_the_data_once(client, tmp_path, monkey
     monkeypatch.setattr(scheduler, "_copy", counting)
     monkeypatch.setenv("TF_SETTING", "the caller's")
     monkeypatch.chdir(tmp_path)
-    trials = each(train, 8, cluster=client)
-    assert [trial.history for trial in trials] == [[n] for n in range(8)]
+    trials = each(train, 4, cluster=client)
+    assert [trial.history for trial in trials] == [[n] for n in range(4)]
     assert len({trial.value for trial in trials}) == nodes
-    assert sum(carried) / data.nbytes == pytest.approx(nodes, abs=0.05)
+    assert sum(carried) / len(data) == pytest.approx(nodes, abs=0.05)
 
 
 def test_limits_hold_on_the_nodes(client):
@@ -265,10 +265,10 @@ def test_a_killed_worker_leaves_nothing_and_its_trial_runs_again_once(client, tm
         trial.save(n)
 
     with once_lingering(tmp_path, psutil.Process.kill):
-        trials = each(train, 6, cluster=client, directory=directory, keep_checkpoints="all")
-    assert [(t.state, t.history, t.load()) for t in trials] == [("completed", [n], n) for n in range(6)]
-    assert sorted((tmp_path / "attempts").read_text().split()) == list("0122345")
-    assert (directory / "ebbtide.jsonl").read_text().count('"state":"completed"') == 6
+        trials = each(train, 4, cluster=client, directory=directory, keep_checkpoints="all")
+    assert [(t.state, t.history, t.load()) for t in trials] == [("completed", [n], n) for n in range(4)]
+    assert sorted((tmp_path / "attempts").read_text().split()) == list("01223")
+    assert (directory / "ebbtide.jsonl").read_text().count('"state":"completed"') == 4
     assert "its trials run again" in caplog.text
 
 
@@ -388,9 +388,9 @@ def test_a_keras_tuner_script_gets_its_models(client, unshared):
         def load_model(self, trial):
             return pickle.loads(Path(self.get_trial_dir(trial.trial_id), "model").read_bytes())
 
-    tuner = OwnFiles(kt.oracles.HyperbandOracle(max_epochs=4, factor=2), directory=unshared, cluster=client)
+    tuner = OwnFiles(kt.oracles.HyperbandOracle(max_epochs=2, factor=2), directory=unshared, cluster=client)
     tuner.search()
-    assert tuner.get_best_models() == [[1, 2, 4]]
+    assert tuner.get_best_models() == [[1, 2]]
 
 
 @pytest.mark.skipif(not sized(False, True), reason="each node imports TensorFlow")

@@ -31,11 +31,11 @@ func open(t *testing.T) *Cluster {
 	return c
 }
 
-// answer plays a node up to its answers to the setup.
-func answer(t *testing.T, c *Cluster, address string, answers ...message) *link {
+// answer plays the node of worker "a", up to its answers to the setup.
+func answer(t *testing.T, c *Cluster, answers ...message) *link {
 	t.Helper()
 	near, far := pair(t)
-	c.Connect(address, near)
+	c.Connect("a", near)
 	node := newLink(far)
 	_, err := node.receive()
 	must(t, err)
@@ -67,7 +67,7 @@ func TestWorkersOfOneNodePoolTheirCoresAndTakeOverFromEachOther(t *testing.T) {
 	if plan := c.Update(workers); !slices.Equal(plan.Connect, []string{"a"}) {
 		t.Fatalf("the plan is %+v", plan)
 	}
-	answer(t, c, "a", welcome...)
+	answer(t, c, welcome...)
 	node := nextOfANode(t, c, true).Node
 	if machine := node.Machine(); machine.Cores != 5 || machine.Memory != 300 {
 		t.Errorf("the node has %+v", machine)
@@ -88,7 +88,7 @@ func TestWorkersOfOneNodePoolTheirCoresAndTakeOverFromEachOther(t *testing.T) {
 func TestANodeThatHasLongBeenIdleMayBeRetired(t *testing.T) {
 	c, workers := open(t), []Worker{{"a", "node", 1, 0}}
 	c.Update(workers)
-	answer(t, c, "a", welcome...)
+	answer(t, c, welcome...)
 	nextOfANode(t, c, false).Node.(*remote).used = time.Now().Add(-keepIdle)
 	if plan := c.Update(workers); plan.Keep != nil {
 		t.Errorf("the plan is %+v", plan)
@@ -99,7 +99,7 @@ func TestAWorkerThatCannotStartItsNodeIsGivenUp(t *testing.T) {
 	c, workers := open(t), []Worker{{"a", "node", 1, 0}}
 	tries := 0
 	for ; replan(c, workers).Connect != nil; tries++ {
-		must(t, answer(t, c, "a").conn.Close())
+		must(t, answer(t, c).conn.Close())
 	}
 	<-c.updated
 	if _, err := c.Next(t.Context(), true); tries != mostFalseStarts || err == nil || !strings.Contains(err.Error(), "worker a") {
@@ -110,7 +110,7 @@ func TestAWorkerThatCannotStartItsNodeIsGivenUp(t *testing.T) {
 func TestANodeLostAsItReturnsFilesChangesNothingInTheStudy(t *testing.T) {
 	c := open(t)
 	c.Update([]Worker{{"a", "node", 1, 0}})
-	far := answer(t, c, "a", welcome...)
+	far := answer(t, c, welcome...)
 	write(t, c.trials, map[string]string{"4/files/model": "whole"})
 	config := filepath.Join(c.trials, "4")
 	node := nextOfANode(t, c, false).Node

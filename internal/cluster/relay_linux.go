@@ -24,7 +24,7 @@ import (
 	"ebbtide/internal/wire"
 )
 
-// RelayArgument, and then a Post as JSON, makes the agent's program a Relay.
+// RelayArgument makes the agent's program a Relay. A Post follows it, as JSON.
 const RelayArgument = "relay"
 
 // A Post is what a worker tells the Relay that it starts.

@@ -2,8 +2,10 @@ package glm
 
 import (
 	"context"
+	"fmt"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/hostmem"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/loss"
@@ -43,6 +45,9 @@ func runChecked[T any](ctx context.Context, p Problem, opt Options, check func()
 		c := &call{Problem: p, Options: opt, ctx: ctx, chosen: chosen, pool: parallel.New(ctx, opt.Threads), scratch: arena.NewLimited(opt.MemoryLimit)}
 		defer c.scratch.Free()
 		c.rows, c.cols = p.X.Dims()
+		if err := c.requireRoom(); err != nil {
+			return err
+		}
 		if x, elsewhere := p.X.(scattered); elsewhere {
 			c.exchange = x.exchange
 		} else if c.source, err = design.NewSource(c.scratch, p.X); err != nil {
@@ -55,6 +60,17 @@ func runChecked[T any](ctx context.Context, p Problem, opt Options, check func()
 		return err
 	})
 	return result, err
+}
+
+// requireRoom refuses at once a sparse X or a reader with more columns than memory has room for vectors of.
+func (c *call) requireRoom() error {
+	const vectors, worthChecking = 3, 32 << 20 // at the least, for all classes and again for each
+	if bytes := 8 * vectors * int64(c.cols) * int64(1+c.chosen.Classes()); bytes > worthChecking {
+		if err := hostmem.Require(bytes); err != nil {
+			return fmt.Errorf("X has %d columns: %w", c.cols, err)
+		}
+	}
+	return nil
 }
 
 // A weigher writes the weights of some rows, from first on.

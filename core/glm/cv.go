@@ -7,7 +7,7 @@ import (
 	"math"
 	"sync/atomic"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/loss"
 	"ebbtide/core/internal/parallel"
 	"ebbtide/internal/invalid"

@@ -95,9 +95,9 @@ func dense[T float32 | float64](x [][]float64, order matrix.Order, gap int) matr
 	for i, row := range x {
 		for j, value := range row {
 			if order == matrix.RowMajor {
-				m.Line(i)[j] = T(value)
+				m.Values[i*m.Stride+j] = T(value)
 			} else {
-				m.Line(j)[i] = T(value)
+				m.Values[j*m.Stride+i] = T(value)
 			}
 		}
 	}
@@ -110,7 +110,7 @@ func sparse[T float32 | float64, I int32 | int64](x [][]float64, order matrix.Or
 	m := matrix.Sparse[T, I]{Rows: full.Rows, Cols: full.Cols, Order: order, Starts: []I{0}}
 	for line := range len(full.Values) / full.Stride {
 		for range 1 + untidy%2 {
-			for index, value := range full.Line(line) {
+			for index, value := range full.Values[line*full.Stride:][:full.Stride] {
 				if value != 0 {
 					m.Indices, m.Values = append(m.Indices, I(index)), append(m.Values, value/T(1+untidy%2))
 				}

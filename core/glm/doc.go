@@ -10,6 +10,11 @@
 // For the Gaussian family that is scikit-learn's elastic net: L1Ratio 1 is the
 // Lasso, and 0 is ridge regression. Start from [DefaultOptions], and call [Fit]
 // for one penalty, [Path] for many, or [CrossValidate] to choose among them.
+// [Predict] and [Deviance] apply a [Model] to new rows, under the same options.
+//
+// X is one of the types of package [ebbtide/core/matrix]. A call borrows its
+// [Problem], and ends early if its context does. Any number may run at once.
+// Running out of iterations is no error: see [Model.Converged].
 //
 // Whatever precision the solver works in, it stops only on a test made in
 // float64 from the caller's data. Results do not depend on the number of threads.

@@ -54,3 +54,22 @@ func ExampleCrossValidate() {
 	fmt.Printf("%v %.2f\n", choice.Alphas, choice.Scores)
 	// Output: [5 0.25] [17.00 17.00 4.25 4.25]
 }
+
+// Scores rows that the fit has not seen: the errors are 1 and 1.4.
+func ExampleDeviance() {
+	options := glm.DefaultOptions()
+	options.Alpha = 0.5
+	model, _ := glm.Fit(context.Background(), line, options)
+	unseen := glm.Problem{X: matrix.Dense[float64]{Rows: 2, Cols: 1, Values: []float64{5, 6}}, Y: []float64{10, 12}}
+	deviance, err := glm.Deviance(context.Background(), unseen, options, model)
+	fmt.Printf("%.2f %v\n", deviance, err)
+	// Output: 2.96 <nil>
+}
+
+func ExampleFitMany() {
+	options, two := glm.DefaultOptions(), line
+	options.Alpha, two.Y = 0, []float64{2, 4, 6, 8, 4, 3, 2, 1}
+	models, err := glm.FitMany(context.Background(), two, options, 2)
+	fmt.Printf("%.1f %.1f %v\n", models[0].Coef, models[1].Coef, err)
+	// Output: [2.0] [-1.0] <nil>
+}

@@ -1,7 +1,7 @@
 package glm
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/loss"
 	"ebbtide/core/internal/parallel"
 	"ebbtide/core/internal/solver"

@@ -33,12 +33,10 @@ func onGPU[T any](ctx context.Context, work func(*call) (T, error)) func(*call) 
 func (f *fitter) finishOnCPU(alpha, l1Ratio float64, iterations int, dst *Model) (solver.Report, error) {
 	defer f.data.(*loss.Local).LeaveGPU()()
 	config := f.solver.Config
-	defer func() { f.solver.Config = config }()
-	f.solver.MaxIter = 0
 	if err := f.solver.Reread(); err != nil {
 		return solver.Report{}, err
 	}
-	report, err := f.solver.Solve(alpha, l1Ratio)
+	report, err := f.solver.SolveWithin(config.Tol, 0, alpha, l1Ratio)
 	if report.Iterations = iterations; err == nil {
 		err = f.solver.Export(dst.Coef, dst.Intercepts)
 	}
@@ -46,7 +44,7 @@ func (f *fitter) finishOnCPU(alpha, l1Ratio float64, iterations int, dst *Model)
 		return report, err
 	}
 
-	(*card.Context)(f.GPU).Redone.Add(1)
+	(*card.Context)(f.GPU).Totals().Redone.Add(1)
 	scratch := f.scratch.Child()
 	defer scratch.Free()
 	rest := config

@@ -1,8 +1,8 @@
 package glm
 
 import (
-	"ebbtide/core/arena"
 	"ebbtide/core/hostmem"
+	"ebbtide/core/internal/arena"
 )
 
 // A Model is one fit. What does not apply to it is NaN or nil.
@@ -49,7 +49,7 @@ type Inference struct {
 // result returns zeros that outlive the call.
 func (o Options) result(n int) []float64 {
 	if o.Results != nil {
-		return arena.Make[float64](o.Results, n)
+		return arena.Make[float64]((*arena.Arena)(o.Results), n)
 	}
 	const worthChecking = 1 << 22 // running out of Go's heap would end the process
 	if n > worthChecking {

@@ -7,7 +7,8 @@ import (
 	"ebbtide/internal/invalid"
 )
 
-// ErrInvalid matches every error that bad data or a bad option causes.
+// ErrInvalid matches every error that bad data or a bad option causes. One
+// that a lack of memory causes matches [ebbtide/core/hostmem.ErrOutOfMemory].
 var ErrInvalid = invalid.Err
 
 // A Problem is the data of a fit. It is borrowed for the call, and never changed.

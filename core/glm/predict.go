@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/loss"
 	"ebbtide/internal/invalid"
@@ -16,9 +16,13 @@ import (
 // reads m's Coef and Intercepts.
 func Predict(ctx context.Context, p Problem, opt Options, m Model, dst []float64) error {
 	p.Y, p.Weights = nil, nil
-	_, err := apply(ctx, p, opt, m, func(data *loss.Local, point []float64) (float64, error) {
-		if shape := data.Shape(); len(dst) != shape.Rows*shape.Classes {
-			return 0, invalid.Errorf("dst has %d values, and the prediction has %d", len(dst), shape.Rows*shape.Classes)
+	_, err := apply(ctx, p, opt, m, func(c *call) (float64, error) {
+		if classes := c.chosen.Classes(); len(dst)%classes != 0 || len(dst)/classes != c.rows {
+			return 0, invalid.Errorf("dst has %d values, and the prediction has %.0f", len(dst), float64(c.rows)*float64(classes))
+		}
+		data, point, err := c.place(m)
+		if err != nil {
+			return 0, err
 		}
 		return 0, data.Predict(point, dst)
 	})
@@ -36,23 +40,26 @@ func Deviance(ctx context.Context, p Problem, opt Options, m Model) (float64, er
 	if p.Y == nil {
 		return 0, invalid.Errorf("y is missing")
 	}
-	return apply(ctx, p, opt, m, func(data *loss.Local, point []float64) (float64, error) {
+	return apply(ctx, p, opt, m, func(c *call) (float64, error) {
+		data, point, err := c.place(m)
+		if err != nil {
+			return 0, err
+		}
 		totals, err := data.Evaluate(point, nil)
 		return 2 * data.Weight() * totals.Loss, err
 	})
 }
 
-func apply(ctx context.Context, p Problem, opt Options, m Model, use func(*loss.Local, []float64) (float64, error)) (float64, error) {
-	check := func() (family.Family, error) { return validateUse(p, opt, m) }
-	return runChecked(ctx, p, opt, check, func(c *call) (float64, error) {
-		data := loss.Open(c.pool, c.scratch, c.local(c.weigh))
-		if err := data.CheckValues(); err != nil {
-			return 0, err
-		}
-		point := arena.Make[float64](c.scratch, data.Shape().Size())
-		data.Shape().Place(m.Coef, m.Intercepts, point)
-		return use(data, point)
-	})
+func apply(ctx context.Context, p Problem, opt Options, m Model, use func(*call) (float64, error)) (float64, error) {
+	return runChecked(ctx, p, opt, func() (family.Family, error) { return validateUse(p, opt, m) }, use)
+}
+
+// place opens the rows with their columns as given, and returns the model as a point.
+func (c *call) place(m Model) (*loss.Local, []float64, error) {
+	data := loss.Open(c.pool, c.scratch, c.local(c.weigh))
+	point := arena.Make[float64](c.scratch, data.Shape().Size())
+	data.Shape().Place(m.Coef, m.Intercepts, point)
+	return data, point, data.CheckValues()
 }
 
 func validateUse(p Problem, opt Options, m Model) (family.Family, error) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/loss"
 	"ebbtide/core/matrix"

@@ -3,7 +3,7 @@ package glm
 import (
 	"cmp"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/loss"
 )

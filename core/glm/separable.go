@@ -1,7 +1,7 @@
 package glm
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/solver"
 )
 
@@ -19,9 +19,7 @@ func (f *fitter) confirmSeparable(report *solver.Report, iterations *int) (bool,
 	if err != nil || !suspect || !report.Converged || report.KKT <= closely {
 		return suspect, err
 	}
-	defer func(config solver.Config) { f.solver.Config = config }(f.solver.Config)
-	f.solver.Tol = closely
-	if *report, err = f.solver.Solve(0, 0); err != nil {
+	if *report, err = f.solver.SolveWithin(closely, f.MaxIter, 0, 0); err != nil {
 		return false, err
 	}
 	*iterations, report.Converged = *iterations+report.Iterations, report.KKT <= f.Tol || report.Converged

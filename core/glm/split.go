@@ -1,7 +1,7 @@
 package glm
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/internal/invalid"
 )
 

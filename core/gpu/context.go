@@ -113,8 +113,8 @@ type Usage struct {
 
 // Usage returns the ledger as it stands.
 func (c *Context) Usage() Usage {
-	inner := c.inner()
-	return Usage{inner.Bytes(), inner.Peak.Load(), inner.Uploaded.Load(), inner.Redone.Load()}
+	totals := c.inner().Totals()
+	return Usage{c.inner().Bytes(), totals.Peak.Load(), totals.Uploaded.Load(), totals.Redone.Load()}
 }
 
 // Held returns the number of this process's contexts, and the bytes in their buffers.

@@ -119,7 +119,7 @@ func TestACardThatMiscalculatesCannotChangeTheAnswer(t *testing.T) {
 func TestBadDataIsRefusedAsOnTheCPU(t *testing.T) {
 	card, p := open(t, anyCard(t)), problem(30, 3)
 	x := p.X.(matrix.Dense[float64])
-	x.Line(7)[1] = x.Values[3] // the NaN in a gap
+	x.Values[7*x.Stride+1] = x.Values[3] // the NaN in a gap
 	sparse := matrix.Sparse[float64, int32]{Rows: 30, Cols: 1, Order: matrix.ColMajor, Starts: []int32{0, 0}}
 	for _, p.X = range []matrix.Matrix{x, sparse} {
 		if _, err := glm.Fit(t.Context(), p, lasso(card)); !errors.Is(err, glm.ErrInvalid) || card.Usage().LiveBytes != 0 {

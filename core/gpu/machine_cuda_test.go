@@ -97,7 +97,7 @@ func dense[T float32 | float64](rows, cols int, order matrix.Order) matrix.Dense
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range lines {
 		for j := range length {
-			x.Line(i)[j] = T(random.NormFloat64() + 1)
+			x.Values[i*x.Stride+j] = T(random.NormFloat64() + 1)
 		}
 	}
 	return x
@@ -106,7 +106,7 @@ func dense[T float32 | float64](rows, cols int, order matrix.Order) matrix.Dense
 func reader(x matrix.Dense[float64]) matrix.RowReader {
 	return matrix.RowReader{Rows: x.Rows, Cols: x.Cols, Read: func(first, count int, dst []float64) error {
 		for i := range count {
-			copy(dst[i*x.Cols:], x.Line(first+i))
+			copy(dst[i*x.Cols:], x.Values[(first+i)*x.Stride:][:x.Cols])
 		}
 		return nil
 	}}
@@ -116,7 +116,7 @@ func reader(x matrix.Dense[float64]) matrix.RowReader {
 func problem(rows, cols int) glm.Problem {
 	x, y := dense[float64](rows, cols, matrix.RowMajor), make([]float64, rows)
 	for i := range y {
-		y[i] = max(0, min(2, math.Round(x.Line(i)[0]-x.Line(i)[1]/2+math.Sin(float64(i)))))
+		y[i] = max(0, min(2, math.Round(x.Values[i*x.Stride]-x.Values[i*x.Stride+1]/2+math.Sin(float64(i)))))
 	}
 	return glm.Problem{X: x, Y: y}
 }

@@ -19,12 +19,6 @@ type Dense[T float32 | float64] struct {
 // Dims returns the numbers of rows and columns.
 func (d Dense[T]) Dims() (rows, cols int) { return d.Rows, d.Cols }
 
-// Line returns row i of a row-major matrix, or column i of a column-major one.
-func (d Dense[T]) Line(i int) []T {
-	_, length, stride := d.lines()
-	return d.Values[i*stride:][:length]
-}
-
 // Validate reports a shape that is empty, or that Values cannot hold.
 func (d Dense[T]) Validate() error {
 	if err := checkShape(d.Rows, d.Cols, d.Order); err != nil {

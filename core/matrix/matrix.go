@@ -1,5 +1,3 @@
-// Package matrix describes the caller's data to the solvers. A matrix borrows
-// its values: nothing here copies or changes them.
 package matrix
 
 import "ebbtide/internal/invalid"

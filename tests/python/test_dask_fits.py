@@ -221,7 +221,8 @@ def test_ctrl_c_stops_a_fit_and_leaves_nothing():
 
 @pytest.fixture(scope="module")
 def client():
-    with clusters.local_client(2) as client:
+    # Dask would otherwise be free to move a block to a worker that is idle.
+    with dask.config.set({"distributed.scheduler.work-stealing": False}), clusters.local_client(2) as client:
         yield client
 
 
@@ -240,7 +241,11 @@ def counts(rows):
     return X, da.floor(da.exp(0.4 * X[:, 0] + X[:, 1] ** 2 / 8))
 
 
-def test_a_cluster_fits_exactly_and_the_caller_gets_only_sums(on_cluster, monkeypatch):
+def sent(dask_worker):
+    return dask_worker.transfer_outgoing_bytes_total
+
+
+def test_a_cluster_fits_exactly_and_moves_only_sums(on_cluster, monkeypatch):
     gather, received = type(on_cluster).gather, []
 
     def counted(*arguments, **named):
@@ -253,8 +258,10 @@ def test_a_cluster_fits_exactly_and_the_caller_gets_only_sums(on_cluster, monkey
     for rows in (400, sized(100_000, 2_000_000)):
         X, y = counts(rows)
         received.clear()
+        before = sum(on_cluster.run(sent).values())
         model = ebbtide.GLM("poisson").fit(X, y)
         assert len(received) <= 22
+        assert sum(on_cluster.run(sent).values()) - before < 50_000  # a block of the longer y has 200,000 bytes
         largest.append(max(received))
         assert_same(model, ebbtide.GLM("poisson").fit(*dask.compute(X, y)))
         assert max(received) > 64 * rows  # the control: gathering the rows does show

@@ -90,7 +90,7 @@ def test_a_pickle_names_only_the_public_class(estimator):
         X["kind"] = np.resize(["a", "b", "c"], len(X))
     model = clone(estimator).fit(X, y)
     pickled = pickle.dumps(model)
-    assert {text for _, text, _ in pickletools.genops(pickled) if "ebbtide" in str(text)} == {"ebbtide"}
+    assert {text for _, text, _ in pickletools.genops(pickled) if str(text).startswith("ebbtide")} == {"ebbtide"}
     assert_array_equal(pickle.loads(pickled).predict(X), model.predict(X))
 
 

@@ -32,9 +32,7 @@ func Held() (helpers int, bytes int64) { return int(contexts.Load()), buffers.Lo
 
 // A Context is one helper. It serves one Session at a time.
 type Context struct {
-	// Totals since it was opened.
-	Peak, Uploaded, Redone atomic.Int64
-
+	totals    Totals
 	limit     int
 	turn      chan struct{}
 	closed    atomic.Bool
@@ -44,6 +42,12 @@ type Context struct {
 	process *process
 	failure error
 }
+
+// Totals count from a context's opening.
+type Totals struct{ Peak, Uploaded, Redone atomic.Int64 }
+
+// Totals is no field, as package gpu's Context would export that.
+func (c *Context) Totals() *Totals { return &c.totals }
 
 // Open starts the helper at path, on one of the devices that env shows. A limit of zero is none.
 func Open(ctx context.Context, path string, env []string, device, limit int) (*Context, error) {

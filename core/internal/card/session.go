@@ -53,7 +53,7 @@ func (s *Session) Allocate(bytes int) (int, error) {
 		return 0, err
 	}
 	buffers.Add(int64(bytes))
-	s.Peak.Store(max(s.Peak.Load(), s.process.bytes.Add(int64(bytes))))
+	s.totals.Peak.Store(max(s.totals.Peak.Load(), s.process.bytes.Add(int64(bytes))))
 	return address, nil
 }
 

@@ -3,7 +3,7 @@ package design
 import (
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/matrix"
 )
 

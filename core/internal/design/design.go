@@ -7,7 +7,7 @@
 package design
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/linalg"
 )
 

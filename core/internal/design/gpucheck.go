@@ -6,7 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/card"
 	"ebbtide/core/internal/linalg"
 	"ebbtide/core/internal/parallel"

@@ -3,8 +3,8 @@ package design
 import (
 	"errors"
 
-	"ebbtide/core/arena"
 	"ebbtide/core/hostmem"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/card"
 	"ebbtide/core/matrix"
 	"ebbtide/internal/gpuwire"
@@ -98,7 +98,7 @@ func (m *gpuMatrix) stretch(q *card.Queue, first, end, lane int) gpuRows {
 	if m.held[slot] != window+1 {
 		m.upload(q, rows)
 		m.held[slot] = window + 1
-		m.session.Uploaded.Add(int64(rows.count * m.cols * m.host.width))
+		m.session.Totals().Uploaded.Add(int64(rows.count * m.cols * m.host.width))
 	}
 	return gpuRows{rows.address + (first-top)*m.host.width, rows.pitch, first, min(end, top+rows.count) - first}
 }

@@ -24,7 +24,10 @@ type strided[T float32 | float64] struct {
 }
 
 func newStrided[T float32 | float64](x matrix.Dense[T]) strided[T] {
-	length := len(x.Line(0))
+	length := x.Cols
+	if x.Order == matrix.ColMajor {
+		length = x.Rows
+	}
 	return strided[T]{x.Values, length, max(x.Stride, length)}
 }
 

@@ -1,7 +1,7 @@
 package design
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/parallel"
 	"ebbtide/core/matrix"
 	"ebbtide/internal/invalid"

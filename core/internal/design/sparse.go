@@ -3,7 +3,7 @@ package design
 import (
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
 	"ebbtide/core/internal/parallel"

@@ -3,7 +3,7 @@ package design
 import (
 	"unsafe"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 )
 

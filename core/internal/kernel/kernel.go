@@ -44,9 +44,6 @@ type set struct {
 
 var active = supported()[0]
 
-// Name says which instruction set runs: "avx512", "avx2" or "portable".
-func Name() string { return active.name }
-
 // PanelWidth is the side of the square that Tile computes.
 func PanelWidth() int { return active.panelWidth }
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/parallel"
 )

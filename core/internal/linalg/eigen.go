@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/lapack/gonum"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/parallel"
 )

@@ -1,7 +1,7 @@
 package linalg
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/parallel"
 )

@@ -3,7 +3,7 @@
 package linalg
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/parallel"
 )

@@ -3,7 +3,7 @@ package loss
 import (
 	"math"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
 )

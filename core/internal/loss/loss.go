@@ -9,7 +9,7 @@ package loss
 import (
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/kernel"

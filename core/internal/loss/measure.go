@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/internal/invalid"

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/linalg"
 )

@@ -3,7 +3,7 @@ package loss
 import (
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/family"
 	"ebbtide/core/internal/linalg"
 )

@@ -1,7 +1,7 @@
 package loss
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/design"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"

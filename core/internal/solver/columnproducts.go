@@ -1,7 +1,7 @@
 package solver
 
 import (
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/linalg"
 )

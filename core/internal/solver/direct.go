@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/linalg"
 )
 

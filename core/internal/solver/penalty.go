@@ -4,7 +4,7 @@ import (
 	"math"
 	"unsafe"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/loss"
 )
 

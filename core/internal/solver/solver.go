@@ -10,7 +10,7 @@ package solver
 import (
 	"math"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/loss"
 	"ebbtide/core/internal/parallel"
@@ -177,10 +177,22 @@ func (s *Solver) Solve(alpha, l1Ratio float64) (report Report, err error) {
 	return Report{max(0, s.totals.Loss), c.gap, c.scaled(), s.iterations, c.met()}, err
 }
 
+// SolveWithin is Solve under other limits, for this once.
+func (s *Solver) SolveWithin(tol float64, maxIter int, alpha, l1Ratio float64) (Report, error) {
+	defer s.limit(tol, maxIter, s.Relative)()
+	return s.Solve(alpha, l1Ratio)
+}
+
+func (s *Solver) limit(tol float64, maxIter int, relative bool) (restore func()) {
+	config := s.Config
+	s.Tol, s.MaxIter, s.Relative = tol, maxIter, relative
+	return func() { s.Config = config }
+}
+
 // solvePinned fits the columns that are not pinned, closely and with no penalty.
 func (s *Solver) solvePinned(pin pinning) error {
-	defer func(c Config) { s.Config = c }(s.Config)
-	s.Tol, s.Relative, s.MaxIter, s.iterations = min(s.Tol, 1e-9), true, max(s.MaxIter, 1000), 0
+	defer s.limit(min(s.Tol, 1e-9), max(s.MaxIter, 1000), true)()
+	s.iterations = 0
 	s.penalties.set(0, 0, pin)
 	return s.descend(progress{})
 }

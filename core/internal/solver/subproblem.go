@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 )
 
 // A subproblem is one round's quadratic plus the penalty. Its coordinates are

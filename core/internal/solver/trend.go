@@ -1,6 +1,6 @@
 package solver
 
-import "ebbtide/core/arena"
+import "ebbtide/core/internal/arena"
 
 // A trend carries a path forward. A Lasso's path is made of straight pieces, so
 // the last two solutions point at the next.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ebbtide/core/arena"
+	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/loss"
 )
 

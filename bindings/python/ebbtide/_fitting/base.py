@@ -5,7 +5,7 @@ The estimators are dataclasses only for their constructors, which must store eac
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,18 +18,11 @@ from ..gpu import Context
 from . import arguments, native
 from .arguments import Array
 from .matrix import Matrix, as_matrix
-
-_Named = TypeVar("_Named")
-
-
-def public(definition: _Named) -> _Named:
-    """Makes pickles name the public path, so that they outlast a change of these modules."""
-    definition.__module__ = "ebbtide"
-    return definition
+from .pickles import Versioned
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Estimator(BaseEstimator):
+class Estimator(Versioned, BaseEstimator):
     fit_intercept: bool = True
     device: str | Context = "auto"
     n_jobs: int | None = None

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._views import fit_plots
 from . import arguments, grids, native, targets
-from .base import public
 from .least_squares import LeastSquares
 from .paths import enet_path, lasso_path
+from .pickles import public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,8 +13,8 @@ from .._views import fit_plots
 from ..gpu import Context
 from . import arguments, categories, convergence, grids, native, targets
 from .arguments import Array
-from .base import public
 from .glm_base import BaseGLM, Task
+from .pickles import Versioned, public
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -162,7 +162,7 @@ class GLMCV(BaseGLM):
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class GLMPath:
+class GLMPath(Versioned):
     """The result of `glm_path`. Each array has an entry for each alpha, from the largest down."""
 
     alphas: Array

@@ -54,7 +54,10 @@ class Graph:
             return [values[lo:hi] if np.ndim(values) else values for lo, hi in spans]
         keys, edges, parts = [row[0] for row in row_keys(values)], starts(its_sizes), []
         for lo, hi in spans:
-            overlap = range(np.searchsorted(edges, lo, "right") - 1, np.searchsorted(edges, hi)) if hi > lo else ()
+            overlap = range(np.searchsorted(edges, lo, "right") - 1, np.searchsorted(edges, hi) if hi > lo else 0)
+            if len(overlap) == 1 and its_sizes[overlap[0]] == hi - lo:
+                parts.append(keys[overlap[0]])
+                continue
             slices = {k: slice(max(0, lo - edges[k]), hi - edges[k]) for k in overlap}
             pieces = [self.add("slice", operator.getitem, keys[k], rows) for k, rows in slices.items()]
             parts.append((np.concatenate, pieces) if pieces else None)

@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _abi
 from . import arguments, convergence, inputs, native, scores, targets
 from .arguments import Array
-from .base import Estimator, public
+from .base import Estimator
 from .lazy import by_blocks, is_lazy
 from .paths import enet_path, lasso_path
+from .pickles import public
 
 _RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 _MANY_SWEEPS = 15000

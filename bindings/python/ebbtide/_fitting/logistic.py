@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _abi
 from . import arguments, convergence, inputs, native, targets
 from .arguments import Array
-from .base import Estimator, public
+from .base import Estimator
 from .lazy import by_blocks, is_lazy
+from .pickles import public
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 

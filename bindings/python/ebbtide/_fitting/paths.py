@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..gpu import Context
 from . import arguments, convergence, grids, inputs, native, targets
-from .base import public
+from .pickles import public
 
 
 @public

@@ -34,18 +34,18 @@ class Scattered(Data):
     """Of the blocks that have rows."""
     keys: list[Any] = field(default_factory=list)
     """Of those in X."""
+    on_cluster: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
     """The dask arrays: "X", and "rest", which has each block's `Data` but for X's values."""
 
     def each(self, function: Callable[[Data], _Result]) -> list[_Result]:
         graph = graphs.Graph("visit", *self.kept.values())
-        results: list[_Result] = graph.compute(graph.add("gather", list, list(self._visits(graph, function))))
+        results: list[_Result] = graph.compute(graph.add("gather", list, self._visits(graph, function)))
         return _raising(results)
 
     def changed(self, function: Callable[[Data], Data]) -> "Scattered":
-        graph = graphs.Graph("rows", self.kept["rest"])
-        keys = self.kept["rest"].__dask_keys__()
-        tasks = [(partial(_change, function, first), key) for first, key in zip(self.firsts, keys, strict=True)]
+        graph = graphs.Graph("rows", *self.kept.values())
+        tasks = [(partial(_change, function, first), rest, self.on_cluster and X) for first, X, rest in self._blocks()]
         self.kept["rest"] = graph.objects(tasks).persist()
         return self
 
@@ -74,15 +74,17 @@ class Scattered(Data):
 
     def _ask(self, question: bytes, length: int) -> bytes:
         graph = graphs.Graph("sums", *self.kept.values())
-        keys = list(self._visits(graph, partial(_answer, question, length)))
+        keys = self._visits(graph, partial(_answer, question, length))
         while len(keys) > 1:  # the order follows the rows, whichever block is ready first
             keys = [graph.add("merge", _merge, keys[k : k + _FAN_IN]) for k in range(0, len(keys), _FAN_IN)]
         answer: bytes = _raising([graph.compute(keys[0])])[0]
         return answer
 
-    def _visits(self, graph: graphs.Graph, function: Callable[[Any], Any]) -> Iterator[Any]:
-        for first, X, rest in zip(self.firsts, self.keys, self.kept["rest"].__dask_keys__(), strict=True):
-            yield graph.add("block", partial(_visit, function, first), X, rest)
+    def _visits(self, graph: graphs.Graph, function: Callable[[Any], Any]) -> list[Any]:
+        return [graph.add("block", partial(_visit, function, first), X, rest) for first, X, rest in self._blocks()]
+
+    def _blocks(self) -> Iterator[tuple[int, Any, Any]]:
+        return zip(self.firsts, self.keys, self.kept["rest"].__dask_keys__(), strict=True)
 
 
 def scatter(X: Any, y: Any, weights: Any, offset: Any, options: _abi.FitOptions) -> Scattered:
@@ -121,7 +123,9 @@ def scatter(X: Any, y: Any, weights: Any, offset: Any, options: _abi.FitOptions)
         for k in filled
     ]
     kept = {"X": arrays["X"], "rest": graph.objects(tasks).persist()}
-    return Scattered(whole, firsts=[firsts[k] for k in filled], keys=[keys[k] for k in filled], kept=kept)
+    return Scattered(
+        whole, firsts=[firsts[k] for k in filled], keys=[keys[k] for k in filled], on_cluster=on_cluster, kept=kept
+    )
 
 
 def _shapes(arrays: dict[str, Any]) -> dict[str, list[tuple[int, ...]]]:
@@ -164,11 +168,11 @@ def _raising(results: list[_Result]) -> list[_Result]:
 
 
 def _rest(X: Matrix, y: Any, weights: Any, offset: Any, _: Any) -> Data:
-    """The last argument draws this task to the worker that has the block of X."""
+    """Here and in `_change`, the last argument draws the task to the worker that has the block of X."""
     return Data(X, y, weights, offset)
 
 
-def _change(function: Callable[[Data], Data], first: int, rest: Data) -> Data:
+def _change(function: Callable[[Data], Data], first: int, rest: Data, _: Any) -> Data:
     with graphs.rows_from(first):
         return function(rest)
 

@@ -18,6 +18,7 @@ import ebbtide
 
 from .._fitting import arguments
 from .._fitting.arguments import Array
+from .._fitting.pickles import Versioned
 
 __all__ = ["ElasticNet", "Lasso", "LogisticRegression", "Ridge"]
 
@@ -26,7 +27,7 @@ _Self = TypeVar("_Self", bound="_Model")
 _LOOSEST_TOL = 1e-6  # h2o4gpu's 1e-2 would lose the zeros under ebbtide's meaning of tol
 
 
-class _Model(BaseEstimator):
+class _Model(Versioned, BaseEstimator):
     _HANDS_OVER: ClassVar[tuple[str, ...]]
     """The arguments that, if changed, make h2o4gpu use scikit-learn."""
 

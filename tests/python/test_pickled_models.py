@@ -1,0 +1,55 @@
+"""Models that earlier releases pickled."""
+
+import json
+import pickle
+import pickletools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, clone
+
+import ebbtide
+from ebbtide.compat import h2o4gpu
+from fitting import DATA, assert_near
+
+FROZEN = DATA / "models-v1"
+EXPECTED = json.loads((FROZEN / "expected.json").read_text())
+
+
+def load(name):
+    return pickle.loads((FROZEN / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", EXPECTED["predictions"])
+def test_a_frozen_model_predicts_what_it_did(name):
+    model, X = load(name), np.array(EXPECTED["X"])
+    if hasattr(model, "feature_names_in_"):
+        X = pd.DataFrame(X, columns=["a", "b", "c"]).assign(kind=EXPECTED["kind"])
+    predict = getattr(model, "predict_proba", model.predict)
+    assert_near(predict(X), EXPECTED["predictions"][name], 1e-12)
+    assert repr(clone(model)) == repr(model)
+    if name in EXPECTED["summaries"]:
+        assert all(figure in model.summary() for figure in EXPECTED["summaries"][name])
+
+
+def test_a_frozen_path_keeps_its_coefficients():
+    assert_near(load("GLMPath").coefs, EXPECTED["path"], 0)
+
+
+def test_every_class_is_frozen_and_names_only_public_paths():
+    offered = [getattr(ebbtide, name) for name in ebbtide.__all__]
+    offered += [value for name, value in vars(h2o4gpu).items() if name[0] != "_"]
+    classes = {kind for kind in offered if isinstance(kind, type) and BaseEstimator in kind.__mro__[1:]}
+    assert {type(load(path.stem)) for path in FROZEN.glob("*.pickle")} == classes | {ebbtide.GLMPath}
+    for path in FROZEN.glob("*.pickle"):
+        for pickled in (path.read_bytes(), pickle.dumps(load(path.stem))):
+            words = {text for _, text, _ in pickletools.genops(pickled) if "ebbtide" in str(text)}
+            assert words <= {"ebbtide", "ebbtide.compat.h2o4gpu", "_ebbtide_format"}
+
+
+@pytest.mark.parametrize("name", ["Lasso", "GLMPath", "h2o4gpu.Ridge"])
+def test_a_newer_format_is_refused_by_name(name):
+    model = load(name)
+    with pytest.raises(ValueError, match="pickled in format 2, by a newer ebbtide"):
+        model.__setstate__(model.__getstate__() | {"_ebbtide_format": 2})

@@ -63,6 +63,7 @@ int main(int argc, char **argv) {
     test_data();
     test_glms();
     test_paths();
+    test_fuzzed_fits();
     test_gpus();
     test_studies(argv[0]);
     test_wrapper(argv[0]);

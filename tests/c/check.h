@@ -38,6 +38,7 @@ void test_fits(void);
 void test_data(void);
 void test_glms(void);
 void test_paths(void);
+void test_fuzzed_fits(void);
 void test_gpus(void);
 void test_studies(const char *program);
 void test_wrapper(const char *program);

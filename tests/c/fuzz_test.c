@@ -211,12 +211,13 @@ static int is_plain_refusal(ebb_status status, const arguments *a) {
     return status == EBB_OUT_OF_MEMORY || (status == EBB_INVALID_ARGUMENT && !strstr(ebb_error_message(error), "invalid memory access"));
 }
 
-void fuzz_fits(unsigned first, unsigned count) {
+void test_fuzzed_fits(void) {
+    const unsigned count = getenv("EBBTIDE_TEST_FULL") ? 40000 : 2000;
     const size_t pool_bytes = (size_t)MOST_ARRAYS * (ARRAY_BYTES + GUARD_BYTES);
     unsigned wrong = 0, fitted = 0;
     pool = mmap(NULL, pool_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t slot = 0; slot < MOST_ARRAYS; slot++) mprotect(pool + slot * (ARRAY_BYTES + GUARD_BYTES), ARRAY_BYTES, PROT_READ | PROT_WRITE);
-    for (unsigned seed = first; seed < first + count && wrong < 10; seed++) {
+    for (unsigned seed = 0; seed < count && wrong < 10; seed++) {
         arguments a;
         state = seed * 0x9e3779b97f4a7c15u;
         make(&a);
@@ -235,5 +236,3 @@ void fuzz_fits(unsigned first, unsigned count) {
     CHECK(fitted > count / 4 && fitted < count - count / 4);
     CHECK(ledger().live_bytes == 0 && ledger().live_handles == 0);
 }
-
-void test_fuzzed_fits(void) { fuzz_fits(0, getenv("EBBTIDE_TEST_FULL") ? 40000 : 2000); }

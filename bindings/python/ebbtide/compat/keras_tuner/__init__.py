@@ -1,5 +1,6 @@
 """KerasTuner's API, with a process for each trial: `from ebbtide.compat import keras_tuner as kt`."""
 
+from .._names import absent as _absent
 from . import errors, oracles, tuners
 from ._hypermodel import HyperModel
 from ._hyperparameters import HyperParameters
@@ -24,6 +25,5 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    absent = name in ("Oracle", "applications", "engine", "synchronized")
-    reason = "; ebbtide does not offer that part of KerasTuner" if absent else ""
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{reason}")
+    known = name in ("Oracle", "applications", "engine", "synchronized")
+    raise _absent(__name__, name, "ebbtide does not offer that part of KerasTuner" if known else None)

@@ -11,6 +11,7 @@ from ..._progress import progress_bar
 from ..._results import directory_text, pruned_error
 from ..._running import Runner
 from ..._study import Study
+from .._names import inside
 from . import _in_trial, errors
 from ._hypermodel import as_hypermodel
 from ._hyperparameters import HyperParameters
@@ -57,7 +58,7 @@ class BaseTuner:
         self.tuner_id = "tuner0"
         if "://" in os.fspath(self.directory):
             raise ValueError(f"directory is {directory!r}; ebbtide keeps a study on a mounted filesystem only")
-        self.project_dir = directory_text(os.path.join(self.directory, self.project_name))
+        self.project_dir = directory_text(inside(self.directory, self.project_name, "project_name"))
         self._runner = Runner(
             workers, memory_limit, trial_timeout, show_output, gpus=gpus, gpu_memory=gpu_memory, cluster=cluster
         )
@@ -161,7 +162,9 @@ class BaseTuner:
             return str(self._workspace.directory)
         trial = self.oracle.trials.get(trial_id)
         if trial and os.path.islink(trial._record["checkpoint"]):  # taken over from KerasTuner
-            return str(Path(trial._record["checkpoint"]).resolve())
+            theirs = Path(trial._record["checkpoint"]).resolve()
+            if theirs.is_relative_to(Path(self.project_dir).resolve()):
+                return str(theirs)
         # A cluster's node may have its own copy of a trial's part of the project.
         trials = self._workspace.directory.parent.parent if self._workspace else Path(self.project_dir, "trials")
         directory = trials / f"trial_{int(trial_id)}"

@@ -1,5 +1,6 @@
 """Ray Tune's API, with a process for each trial and no Ray: `from ebbtide.compat import air, tune`."""
 
+from .._names import absent as _absent
 from . import schedulers, search, stopper, tuner
 from ._checkpoint import Checkpoint
 from ._configs import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
@@ -19,7 +20,6 @@ from ._domains import (
     uniform,
 )
 from ._errors import TuneError
-from ._errors import absent as _absent
 from ._result_grid import Result, ResultGrid
 from ._session import get_checkpoint, get_context, report
 from ._trainable import Trainable

@@ -1,4 +1,4 @@
-"""A Tuner's arguments, as the options of a study and as a file from which it can be restored."""
+"""A Tuner's arguments, as the options of a study and as a pickle from which it can go on."""
 
 import copy
 import datetime
@@ -11,10 +11,11 @@ from typing import Any
 
 import cloudpickle
 
+from .._names import inside
 from ._configs import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
 from ._metrics import UNNAMED
 from ._param_space import ParamSpace
-from ._trial_files import replace_file
+from ._stored import StoredRun, replace_file, run_numbers
 from .schedulers import FIFOScheduler
 from .search import BasicVariantGenerator
 from .stopper import _as_stopper
@@ -34,7 +35,7 @@ class Experiment:
             run.verbose,
         )
         self.name = run.name or f"{trainable_name}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}"
-        self.path = os.path.join(os.path.abspath(os.path.expanduser(run.storage_path or "")), self.name)
+        self.path = inside(os.path.abspath(os.path.expanduser(run.storage_path or "")), self.name, "name")
         self.failures = run.failure_config or FailureConfig()
         self.checkpoints = run.checkpoint_config or CheckpointConfig()
         self.stopper = _as_stopper(run.stop)
@@ -93,7 +94,7 @@ class Experiment:
 
     def create_directory(self) -> None:
         os.makedirs(self.path, exist_ok=True)
-        for number in itertools.count(max(_runs(self.path), default=0) + 1):
+        for number in itertools.count(max(run_numbers(self.path), default=0) + 1):
             self.directory = Path(self.path, f"run_{number}")
             try:
                 self.directory.mkdir()
@@ -101,31 +102,23 @@ class Experiment:
                 continue
             return
 
+    def stored(self) -> StoredRun:
+        return StoredRun(self.directory, self.trainable_name, self.metric, self.mode, self.space.declared)
+
     def save(self) -> None:
+        placeless = copy.copy(self)  # it may be moved
+        placeless.directory, placeless.path = Path(), ""
         try:
-            pickled = cloudpickle.dumps(self)
+            pickled = cloudpickle.dumps(placeless)
         except Exception:  # as with a generator in sample_from; restore then needs param_space
-            pickled = cloudpickle.dumps(self.outline())
+            pickled = cloudpickle.dumps(placeless.outline())
         replace_file(self.directory / _FILE, pickled)
 
-    @staticmethod
-    def find(path: str) -> Path | None:
-        """The last run of an experiment, or the run that `path` is."""
-        runs = [Path(path, f"run_{number}") for number in sorted(_runs(path), reverse=True)]
-        return next((run for run in [Path(path), *runs] if (run / _FILE).exists()), None)
-
     @classmethod
-    def load(cls, path: str) -> "Experiment":
-        if (directory := cls.find(path)) is None:
-            raise RuntimeError(f"{path} holds no experiment of ebbtide's; one that Ray began cannot be restored")
+    def unpickle(cls, directory: Path) -> "Experiment":
         experiment: Experiment = pickle.loads((directory / _FILE).read_bytes())
-        experiment.directory, experiment.path = directory, str(directory.parent)  # it may have been moved
+        experiment.directory, experiment.path = directory, str(directory.parent)
         return experiment
-
-
-def _runs(path: str) -> list[int]:
-    numbers = (run.name.removeprefix("run_") for run in Path(path).glob("run_*"))
-    return [int(number) for number in numbers if number.isdecimal()]
 
 
 def _agreed(name: str, of_config: str | None, of_scheduler: str | None) -> str | None:

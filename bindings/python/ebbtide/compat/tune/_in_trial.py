@@ -31,7 +31,7 @@ class Program:
             raise
 
     def _run(self, trial: Trial, files: TrialFiles) -> float:
-        session = Session.current = Session(self.experiment, trial, files, files.config() or {})
+        session = Session.current = Session(self.experiment, trial, files, files.unpickle_config() or {})
         session.resources = required_resources(self.trainable)
         if self.experiment.tune.chdir_to_trial_dir and os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") != "0":
             os.environ.setdefault("TUNE_ORIG_WORKING_DIR", os.getcwd())

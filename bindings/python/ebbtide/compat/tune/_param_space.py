@@ -29,12 +29,12 @@ class ParamSpace:
         # A trial's payload defines in its `__main__` those that it holds, which pickling a model needs.
         kinds = (leaf if isinstance(leaf, type) else type(leaf) for leaf in _leaves(tree))
         self._script_classes = {kind for kind in kinds if kind.__module__ == "__main__"}
-        self._declared: dict[str, Any] = {}
+        self.declared: dict[str, Any] = {}
         _check(tree, (), HyperParameters(self._note))
 
     def _note(self, declaration: str) -> Any:
         parameter = _calls.read_json("private_normalize", declaration.encode())
-        self._declared[parameter["name"]] = parameter
+        self.declared[parameter["name"]] = parameter
         return parameter["default"]
 
     def outline(self) -> "ParamSpace":
@@ -43,10 +43,9 @@ class ParamSpace:
         outline._tree, outline._grids, outline.is_outline = {}, {}, True
         return outline
 
-    def differences(self, other: "ParamSpace") -> list[str]:
+    def differences(self, declared: dict[str, Any]) -> list[str]:
         """The names whose ranges or values differ."""
-        ours, theirs = self._declared, other._declared
-        return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+        return sorted(name for name in self.declared | declared if self.declared.get(name) != declared.get(name))
 
     def draw(self, hp: HyperParameters) -> dict[str, Any]:
         config, branches = self._tree, {}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from .._names import inside
 from ._checkpoint import DICT_FILE, Checkpoint
 from ._metrics import Counters, Metrics
 from ._session import Session, get_context
@@ -90,7 +91,8 @@ class Trainable:
         if Path(checkpoint.path, DICT_FILE).exists():
             self.load_checkpoint(checkpoint.to_dict())
         else:
-            self.load_checkpoint(str(Path(checkpoint.path, checkpoint.get_metadata().get("returned_path", ""))))
+            returned = checkpoint.get_metadata().get("returned_path", "")
+            self.load_checkpoint(inside(checkpoint.path, returned, "the checkpoint's returned_path"))
 
     def stop(self) -> None:
         """Calls `cleanup`."""

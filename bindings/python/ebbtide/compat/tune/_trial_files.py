@@ -6,19 +6,23 @@ import math
 import os
 import pickle
 import re
+import reprlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
+from ... import _json
 from ._checkpoint import Checkpoint
 from ._configs import CheckpointConfig
 from ._metrics import Metrics, number
+from ._stored import parse_object, replace_file
 
 _CHECKPOINT_KEY = "checkpoint_dir_name"
-_OURS = re.compile(r"checkpoint_\d{6,}|(result|params|error)\.(json|pkl|partial)")
+_CHECKPOINT_NAME = re.compile(r"checkpoint_\d{6,}")
+_OURS = re.compile(_CHECKPOINT_NAME.pattern + r"|(result|params|error)\.(json|pkl|partial)")
 
 
 class TrialFiles:
@@ -29,9 +33,10 @@ class TrialFiles:
         self.directory = self.working_directory.with_name("results")
         self._results = self.directory / "result.json"
         self._config = self.directory / "params.pkl"
+        self._plain_config = self.directory / "params.json"
         self._error = self.directory / "error.pkl"
-        lines = self._results.read_bytes().split(b"\n")[:-1] if self._results.exists() else []  # less a torn tail
-        self.results: list[Metrics] = [json.loads(line) for line in lines]
+        lines = self._results.read_bytes().split(b"\n")[:-1] if self._results.is_file() else []  # less a torn tail
+        self.results: list[Metrics] = [parse_object(line, self._results) for line in lines]
         self._saved = [result for result in self.results if result.get(_CHECKPOINT_KEY)]
 
     def link_own_files(self) -> None:
@@ -42,16 +47,20 @@ class TrialFiles:
                     (self.directory / file.name).symlink_to(os.path.relpath(file, self.directory))
 
     def has_config(self) -> bool:
-        return self._config.exists()
+        return self._plain_config.is_file()
 
-    def config(self) -> dict[str, Any] | None:
-        return pickle.loads(self._config.read_bytes()) if self._config.exists() else None
+    def plain_config(self) -> dict[str, Any] | None:
+        return parse_object(self._plain_config.read_bytes(), self._plain_config) if self.has_config() else None
+
+    def unpickle_config(self) -> dict[str, Any] | None:
+        return pickle.loads(self._config.read_bytes()) if self.has_config() else None
 
     def write_config(self, config: dict[str, Any]) -> None:
         self.directory.mkdir(exist_ok=True)
         replace_file(self._config, cloudpickle.dumps(config))
+        replace_file(self._plain_config, json.dumps(_described(config)).encode())
 
-    def error(self) -> BaseException | None:
+    def unpickle_error(self) -> BaseException | None:
         """The trial's own exception, if it can be unpickled."""
         with contextlib.suppress(Exception):
             error: BaseException = pickle.loads(self._error.read_bytes())
@@ -105,20 +114,26 @@ class TrialFiles:
         self._delete([result for result in ranked[config.num_to_keep :] if result is not self._saved[-1]])
 
     def _checkpoint_of(self, result: Metrics) -> Path:
-        return self.directory / Path(result[_CHECKPOINT_KEY]).name
+        if not _CHECKPOINT_NAME.fullmatch(name := str(result[_CHECKPOINT_KEY])):
+            raise ValueError(f"{self._results} is damaged: {name!r:.100} is not the name of a checkpoint")
+        return self.directory / name
 
     def _delete(self, results: list[Metrics]) -> None:
         for result in results:
             shutil.rmtree(self._checkpoint_of(result), ignore_errors=True)
 
 
-def replace_file(path: Path, contents: bytes) -> None:
-    unfinished = path.with_suffix(".partial")
-    with unfinished.open("wb") as file:
-        file.write(contents)
-        file.flush()
-        os.fdatasync(file.fileno())
-    os.replace(unfinished, path)
+def _described(value: Any) -> Any:
+    """Unlike a metric, an array in a config is apt to be a data set, so it is not spelled out."""
+    if isinstance(value, Mapping):
+        return {str(key): _described(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_described(inner) for inner in value]
+    if isinstance(value := _json.plain(value), bool | int | float | str | None):
+        return value
+    short = reprlib.Repr()
+    short.maxother = 200
+    return short.repr(value)
 
 
 def _loss(score: float | None, sign: int) -> float:

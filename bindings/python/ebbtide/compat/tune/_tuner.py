@@ -20,6 +20,7 @@ from ._experiment import Experiment
 from ._in_trial import Program
 from ._param_space import ParamSpace
 from ._result_grid import Result, ResultGrid, has_failed
+from ._stored import StoredRun
 from ._trainable import defines, is_class
 from ._trial_files import TrialFiles
 from ._wrappers import check_trainable, name_of, runner_options
@@ -31,8 +32,9 @@ _log = logging.getLogger("ebbtide")
 class Tuner:
     """Runs each trial in a process of its own. `memory_limit`, `trial_timeout` and `cluster` are as in `search`."""
 
-    _run: Experiment | None = None  # the last that has a directory
-    _restored = _rerun_errored = _restart_errored = False
+    _run: StoredRun | None = None  # the last that has a directory
+    _restored = _rerun_errored = _restart_errored = _has_fitted = False
+    _pending: tuple[ParamSpace | None, Any] | None = None  # the space and the cluster that restore has for fit
 
     def __init__(
         self,
@@ -53,7 +55,7 @@ class Tuner:
 
     @classmethod
     def can_restore(cls, path: str | os.PathLike[str], storage_filesystem: None = None) -> bool:
-        return Experiment.find(local_path(path, storage_filesystem)) is not None
+        return StoredRun.find(local_path(path, storage_filesystem)) is not None
 
     @classmethod
     def restore(
@@ -68,32 +70,38 @@ class Tuner:
         *,
         cluster: Any = None,
     ) -> "Tuner":
-        """A Tuner whose `fit` goes on with the last run in `path`. This unpickles, so use it on paths that you trust.
+        """A Tuner whose `fit` goes on with the last run in `path`. Only that `fit` unpickles.
 
         Unfinished trials resume from their last checkpoints, and with `resume_errored` so do those that failed.
         `restart_errored` runs those from the start.
         """
         if not resume_unfinished:
             refuse("resume_unfinished", resume_unfinished, "an interrupted trial always runs again")
-        experiment = Experiment.load(local_path(path, storage_filesystem))
-        if name_of(trainable) != experiment.trainable_name:
-            raise ValueError(f"the experiment ran {experiment.trainable_name}, and not {name_of(trainable)}")
-        if param_space is not None:
-            space = ParamSpace(param_space)
-            if changed := experiment.space.differences(space):
-                raise ValueError(
-                    f"param_space differs from the experiment's in {changed}; "
-                    "restore with the same one, or start a new Tuner for the new one"
-                )
-            experiment.space = space
+        run = StoredRun.read(local_path(path, storage_filesystem))
+        check_trainable(trainable)
+        if name_of(trainable) != run.trainable:
+            raise ValueError(f"the experiment ran {run.trainable}, and not {name_of(trainable)}")
+        space = None if param_space is None else ParamSpace(param_space)
+        if space and (changed := space.differences(run.space)):
+            raise ValueError(
+                f"param_space differs from the experiment's in {changed}; "
+                "restore with the same one, or start a new Tuner for the new one"
+            )
         tuner = cls.__new__(cls)
-        tuner._take(trainable, experiment, cluster)
-        tuner._run, tuner._restored = experiment, True
+        tuner._run, tuner._restored, tuner._trainable, tuner._pending = run, True, trainable, (space, cluster)
         tuner._rerun_errored, tuner._restart_errored = resume_errored or restart_errored, not resume_errored
         return tuner
 
     def fit(self) -> ResultGrid:
-        """Runs the search. A trial's failure is in its result, and is not raised."""
+        """Runs the search. A trial's failure is in its result, and is not raised.
+
+        After `restore` this unpickles the experiment, so use it on paths that you trust.
+        """
+        if self._pending and self._run:
+            (space, cluster), saved = self._pending, Experiment.unpickle(self._run.directory)
+            saved.space = space or saved.space
+            self._take(self._trainable, saved, cluster)
+            self._pending = None
         experiment = self._experiment if self._restored else self._experiment.another_run()
         if experiment.space.is_outline:
             raise ValueError("the experiment's param_space could not be pickled; pass it to Tuner.restore")
@@ -105,7 +113,8 @@ class Tuner:
             with Study._with_options(experiment.study_options() | {"rerun_failed": self._rerun_errored}) as study:
                 if not self._restored:
                     experiment.save()
-                self._run = experiment
+                    experiment.stored().write()
+                self._run, self._has_fitted = experiment.stored(), True
                 if self._rerun_errored and self._restart_errored:
                     _forget_errored(study)
                 self._search(experiment, study, payload)
@@ -116,11 +125,16 @@ class Tuner:
             _log.error("%d of %d trials failed, the first with %r", results.num_errors, len(results), results.errors[0])
         return results
 
-    def get_results(self) -> ResultGrid:
-        """The results so far, of a Tuner that has run or been restored."""
+    def get_results(self, *, unpickle: bool = False) -> ResultGrid:
+        """The results so far, of a Tuner that has run or been restored.
+
+        One that has only been restored reads JSON: objects in a config are text, and each error is a TuneError.
+        With `unpickle` they are the originals, so pass it only for paths that you trust.
+        """
         if self._run is None:
             raise RuntimeError("this Tuner has no results yet; call fit")
-        return ResultGrid(self._run, _calls.read_json("study_load", bytes(self._run.directory)))
+        snapshot = _calls.read_json("study_load", bytes(self._run.directory))
+        return ResultGrid(self._run, snapshot, unpickle=unpickle or self._has_fitted)
 
     def _take(self, trainable: Any, experiment: Experiment, cluster: Any) -> None:
         check_trainable(trainable)
@@ -216,10 +230,10 @@ class _Watch:
             self.error = TuneError(fatal)
             raise _Enough
         if (fail_fast := self._experiment.failures.fail_fast) and has_failed(record):
-            self.error = Result(record).error if str(fail_fast).lower() == "raise" else None
+            self.error = Result(record, unpickle=True).error if str(fail_fast).lower() == "raise" else None
             raise _Enough
         if type(self._experiment.stopper).stop_all is not Stopper.stop_all:
-            history, config_id = Result(record)._history, record["config_id"]
+            history, config_id = Result(record, unpickle=True)._history, record["config_id"]
             for result in history[self._shown[config_id] :]:
                 self._experiment.stopper(result["trial_id"], result)
             self._shown[config_id] = len(history)

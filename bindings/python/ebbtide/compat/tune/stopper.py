@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._errors import absent as _absent
+from .._names import absent as _absent
 from ._metrics import flattened
 
 __all__ = ["CombinedStopper", "MaximumIterationStopper", "Stopper"]

@@ -1,6 +1,6 @@
 """Ray's trial schedulers, as options of a study."""
 
-from .._errors import absent as _absent
+from ..._names import absent as _absent
 from ._base import FIFOScheduler
 from .async_hyperband import ASHAScheduler, AsyncHyperBandScheduler
 from .hyperband import HyperBandScheduler

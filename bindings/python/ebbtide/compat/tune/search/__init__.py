@@ -1,6 +1,6 @@
 """Ray's search algorithms."""
 
-from .._errors import absent as _absent
+from ..._names import absent as _absent
 from .basic_variant import BasicVariantGenerator
 
 __all__ = ["BasicVariantGenerator"]

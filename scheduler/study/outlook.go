@@ -148,9 +148,9 @@ func (s *Study) totalWork(started halving.Work) halving.Work {
 	if s.plan == nil {
 		s.plan = s.identity.plan()
 	}
-	switch {
-	case s.options.Scheduler == ashaScheduler:
-		return forecast.ASHA(s.plan[0], s.options.Factor, len(s.configs), started)
+	switch asha, isASHA := s.schedule.(*halving.ASHA); {
+	case isASHA:
+		return forecast.ASHA(s.plan[0], asha.Ratio(), len(s.configs), started)
 	case s.stopping != nil:
 		each := s.expectedEpochs(Trial{EndEpoch: s.options.MaxEpochs})
 		trials := min(forecast.Space, cmp.Or(float64(s.limits.Configs), math.Inf(1)), cmp.Or(float64(s.limits.Epochs)/each, math.Inf(1)))

@@ -24,10 +24,12 @@ func (o Options) promotes() bool {
 	return o.Scheduler == hyperbandScheduler || o.Scheduler == ashaScheduler
 }
 
-func (o Options) schedule(limits halving.Limits) schedule {
+func (o Options) schedule(limits halving.Limits, guide halving.Guide) schedule {
 	if o.Scheduler == ashaScheduler {
 		asha := halving.NewASHA(o.plan()[0], o.Factor, limits)
-		asha.Paced = o.Sampler == modelSampler
+		if o.Sampler == modelSampler {
+			asha.Guide = guide
+		}
 		return asha
 	}
 	return halving.NewHyperband(o.plan(), limits)

@@ -176,7 +176,7 @@ func (s *state) begin(options Options) (err error) {
 	s.sampler = sampler.New(sampler.Options{
 		Strategy: strategies[options.Sampler], Seed: *options.Seed, MaxEpochs: options.MaxEpochs, Warmup: s.warmup,
 	}, &s.space)
-	s.schedule = s.identity.schedule(s.limits)
+	s.schedule = s.identity.schedule(s.limits, s.sampler)
 	if s.identity.Scheduler == stoppingScheduler {
 		s.stopping = halving.NewStopping(options.MinEpochs, options.MaxEpochs, options.Factor, options.RungEveryEpoch)
 	}

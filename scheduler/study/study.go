@@ -208,11 +208,21 @@ func (s *Study) next(reproducibly bool) (start started, found bool, err error) {
 	case status == sampler.Found || status == sampler.Undecided && !reproducibly:
 		start.Proposal, start.Initial = proposal, s.wishes.next()
 		return start, true, nil
-	case status == sampler.Exhausted && len(s.running) == 0: // a running trial could still add a parameter
+	case status == sampler.Exhausted && !s.exploring():
 		err = s.record(event{Exhausted: true})
 	}
 	start.Job, found = s.schedule.Next(false)
 	return start, found, err
+}
+
+// exploring reports whether a configuration's first trial is running, which could still add a parameter.
+func (s *Study) exploring() bool {
+	for _, trial := range s.running {
+		if trial.Rung == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // idle says why there is no trial to start.

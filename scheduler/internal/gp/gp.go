@@ -41,7 +41,7 @@ type Process struct {
 	solution     []float64
 	row          []float64
 
-	// What follows is for the level that Condition was given.
+	// Condition sets the rest.
 	points   factor
 	pull     []float64 // of each point on the mean
 	variance float64
@@ -72,14 +72,7 @@ func (p *Process) solve(data Data, settings Settings) {
 	p.row, p.solution = zeros(p.row, max(len(data.Scores), len(data.Points))), p.solution[:0]
 	for i, a := range data.Scores {
 		for j, b := range data.Scores[:i+1] {
-			levels := pair(a.Level, b.Level)
-			p.row[j] = p.smooth[levels] * p.correlations[pair(a.Point, b.Point)]
-			if a.Point == b.Point {
-				p.row[j] += p.own[levels]
-			}
-			if a.Level == b.Level {
-				p.row[j] += levelVariance
-			}
+			p.row[j] = p.covariance(a, b)
 		}
 		p.row[i] += scoreJitter
 		p.scores.add(p.row[:i+1])
@@ -88,15 +81,45 @@ func (p *Process) solve(data Data, settings Settings) {
 	p.scores.solve(p.solution)
 }
 
-// Condition prepares to predict at the highest level, and returns the means at the
-// points. Means are relative to the level's.
+func (p *Process) covariance(a, b Score) float64 {
+	levels := pair(a.Level, b.Level)
+	sum := p.smooth[levels] * p.correlations[pair(a.Point, b.Point)]
+	if a.Point == b.Point {
+		sum += p.own[levels]
+	}
+	if a.Level == b.Level {
+		sum += levelVariance
+	}
+	return sum
+}
+
+// Learn comes before Promise or Condition. Both look at the highest level.
+func (p *Process) Learn(data Data, settings Settings) {
+	p.solve(data, settings.completed(len(data.Points[0])))
+}
+
+// Promise returns the logarithm of what one of the points, with the luck that it has
+// had so far, is expected to gain on the best score.
+func (p *Process) Promise(point int) float64 {
+	top, best, row := len(p.data.Levels)-1, math.Inf(1), p.row[:len(p.data.Scores)]
+	unseen := Score{Point: point, Level: top}
+	for i, score := range p.data.Scores {
+		if row[i] = p.covariance(unseen, score); score.Level == top {
+			best = min(best, score.Value)
+		}
+	}
+	gain := best - floats.Dot(row, p.solution)
+	return logImprovement(gain, math.Sqrt(max(p.covariance(unseen, unseen)-p.scores.forward(row), scoreJitter)))
+}
+
+// Condition prepares for Improvement, and returns the means at the points, relative to
+// the level's.
 //
 // The deviations are as if every point had been scored exactly at that level. A point
 // that was dropped below it, had bad luck or is still running will not be tried again,
 // so doubt about it is no reason to go there.
-func (p *Process) Condition(data Data, settings Settings) (means []float64) {
-	p.solve(data, settings.completed(len(data.Points[0])))
-	top := len(data.Levels) - 1
+func (p *Process) Condition() (means []float64) {
+	data, top := p.data, len(p.data.Levels)-1
 	p.variance, p.pull = p.smooth[pair(top, top)], zeros(p.pull, len(data.Points))
 	for i, score := range data.Scores {
 		p.pull[score.Point] += p.solution[i] * p.smooth[pair(score.Level, top)]

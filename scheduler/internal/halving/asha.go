@@ -13,12 +13,8 @@ import (
 //
 // It adds one rule: a search that would end short of the last rung takes its
 // best configuration there.
-//
-// A sampler that learns has newcomers that outrank the old, so nearly all would be
-// promoted, and few tried. With Paced set, a rung is offered at most half as many jobs as
-// have finished the one below, for as long as a new configuration can start instead.
 type ASHA struct {
-	Paced bool
+	Guide Guide // may be nil
 
 	rungs  []ashaRung
 	factor int
@@ -33,13 +29,15 @@ type ASHA struct {
 }
 
 type ashaRung struct {
-	epochs  int
-	pending int  // started, and not yet finished
-	leaders pile // the best 1/factor, with the worst of them on top
-	others  pile
-	waiting pile // not promoted
-	// hopeful are the best of waiting, in order. Only their checkpoints are kept:
-	// any other may be promoted too, but starts again from epoch 0.
+	epochs     int
+	pending    int  // started, and not yet finished
+	leaders    pile // the best 1/factor, with the worst of them on top
+	others     pile
+	best       finished
+	unpromoted map[int]finished // by configuration
+	waiting    pile             // has the best of those on top
+	// hopeful are the best of waiting, in order. With no guide, only their checkpoints
+	// are kept: any other may be promoted too, but starts again from epoch 0.
 	hopeful []finished
 }
 
@@ -48,7 +46,7 @@ type ashaRung struct {
 func NewASHA(bracket Bracket, factor int, limits Limits) *ASHA {
 	a := &ASHA{factor: factor, limits: limits, running: map[Job]bool{}}
 	for _, rung := range bracket {
-		a.rungs = append(a.rungs, ashaRung{epochs: rung.Epochs, leaders: pile{worstOnTop: true}})
+		a.rungs = append(a.rungs, ashaRung{epochs: rung.Epochs, leaders: pile{worstOnTop: true}, unpromoted: map[int]finished{}})
 	}
 	return a
 }
@@ -60,25 +58,21 @@ func (a *ASHA) Next(fresh bool) (Job, bool) {
 		return a.again[0], true
 	}
 	newcomer := a.newcomer()
-	welcome := !a.exhausted && (a.limits.Configs == 0 || a.configs < a.limits.Configs) && a.affords(newcomer)
+	ending := a.exhausted || a.limits.Configs > 0 && a.configs >= a.limits.Configs || !a.affords(newcomer)
 	for below := len(a.rungs) - 2; below >= 0; below-- {
-		r, above := &a.rungs[below], &a.rungs[below+1]
-		if a.Paced && welcome && fresh && 2*(above.pending+above.finished()+1) > r.finished() {
-			continue
-		}
-		if r.waiting.Len() > 0 && r.leads(r.waiting.top()) {
-			if job := a.promotion(below); a.affords(job) {
+		if parent, due := a.choice(below, ending); due {
+			if job := a.promotion(parent); a.affords(job) {
 				return job, true
 			}
 		}
 	}
-	if welcome {
+	if !ending {
 		return newcomer, fresh
 	}
 	if highest := a.highest(); len(a.running) == 0 && highest < len(a.rungs)-1 {
 		for below := highest; below >= 0; below-- {
 			if a.rungs[below].waiting.Len() > 0 {
-				job := a.promotion(below)
+				job := a.promotion(a.rungs[below].waiting.top())
 				return job, a.fits(job.To - job.From)
 			}
 		}
@@ -92,14 +86,11 @@ func (a *ASHA) Start(job Job) error {
 		a.again = slices.Delete(a.again, at, at+1)
 		return nil
 	}
-	switch below := job.Rung - 1; {
+	switch {
 	case job == a.newcomer():
 		a.configs++
-	case below >= 0 && job.Rung < len(a.rungs) && a.rungs[below].waiting.Len() > 0 && job == a.promotion(below):
-		r := &a.rungs[below]
-		if r.waiting.take(); r.isHopeful(job.Parent) {
-			r.hopeful = r.hopeful[1:]
-		}
+	case a.mayPromote(job):
+		a.rungs[job.Rung-1].release(job.Config)
 	default:
 		return fmt.Errorf("trial %d is not one that the schedule could start", job.Number)
 	}
@@ -142,9 +133,9 @@ func (a *ASHA) Parents() map[int]bool {
 			parents[job.Parent] = true
 		}
 	}
-	for _, r := range a.rungs {
-		for _, job := range r.hopeful {
-			parents[job.Number] = true
+	for rung := range a.rungs {
+		for _, config := range a.resumable(rung) {
+			parents[a.rungs[rung].unpromoted[config].Number] = true
 		}
 	}
 	return parents
@@ -157,14 +148,52 @@ func (a *ASHA) newcomer() Job {
 	return Job{Number: a.numbers, Config: a.configs, To: a.rungs[0].epochs}
 }
 
-// promotion continues the best job that waits at a rung.
-func (a *ASHA) promotion(below int) Job {
-	parent := a.rungs[below].waiting.top()
-	job := Job{Number: a.numbers, Config: parent.Config, Rung: below + 1, Parent: parent.Number, To: a.rungs[below+1].epochs}
-	if parent.Saved && a.rungs[below].isHopeful(parent.Number) {
+// choice returns the job to promote from a rung, if one is due.
+func (a *ASHA) choice(below int, ending bool) (parent finished, due bool) {
+	switch r := &a.rungs[below]; {
+	case r.waiting.Len() == 0:
+		return parent, false
+	case a.Guide != nil:
+		return a.guidedChoice(below, ending)
+	default:
+		return r.waiting.top(), r.leads(r.waiting.top())
+	}
+}
+
+func (a *ASHA) promotion(parent finished) Job {
+	job := Job{Number: a.numbers, Config: parent.Config, Rung: parent.Rung + 1, Parent: parent.Number, To: a.rungs[parent.Rung+1].epochs}
+	if parent.Saved && slices.Contains(a.resumable(parent.Rung), parent.Config) {
 		job.From = parent.To
 	}
 	return job
+}
+
+// mayPromote does not ask a guide, so that a journal reads the same whatever it would say now.
+func (a *ASHA) mayPromote(job Job) bool {
+	if job.Rung < 1 || job.Rung >= len(a.rungs) {
+		return false
+	}
+	r := &a.rungs[job.Rung-1]
+	parent, waits := r.unpromoted[job.Config]
+	if !waits || a.Guide == nil {
+		return waits && job == a.promotion(r.waiting.top())
+	}
+	expected := a.promotion(parent)
+	if job.From == 0 || job.From == parent.To {
+		expected.From = job.From
+	}
+	return job == expected
+}
+
+// resumable returns the configurations that wait at a rung and whose checkpoints are kept.
+func (a *ASHA) resumable(rung int) (configs []int) {
+	if a.Guide != nil {
+		return a.knownAndWaiting(&a.rungs[rung])
+	}
+	for _, job := range a.rungs[rung].hopeful {
+		configs = append(configs, job.Config)
+	}
+	return configs
 }
 
 // highest is the highest rung with a job that has not failed, or -1.
@@ -192,16 +221,28 @@ func (a *ASHA) fits(epochs int) bool {
 	return a.limits.Epochs == 0 || epochs <= a.limits.Epochs-a.epochs
 }
 
-func (r *ashaRung) finished() int { return r.leaders.Len() + r.others.Len() }
-
 func (r *ashaRung) leads(job finished) bool {
 	return r.leaders.Len() > 0 && byLoss(job, r.leaders.top()) <= 0
 }
 
-// isHopeful takes the number of the best job that waits.
-func (r *ashaRung) isHopeful(best int) bool { return len(r.hopeful) > 0 && r.hopeful[0].Number == best }
+func (r *ashaRung) finished() int { return r.leaders.Len() + r.others.Len() }
+
+// release notes a promotion. A job stays in waiting until it comes to the top.
+func (r *ashaRung) release(config int) {
+	delete(r.unpromoted, config)
+	r.hopeful = slices.DeleteFunc(r.hopeful, func(job finished) bool { return job.Config == config })
+	for r.waiting.Len() > 0 {
+		if _, waits := r.unpromoted[r.waiting.top().Config]; waits {
+			return
+		}
+		r.waiting.take()
+	}
+}
 
 func (r *ashaRung) rank(job finished, factor int) {
+	if r.finished() == 0 || byLoss(job, r.best) < 0 {
+		r.best = job
+	}
 	r.leaders.put(job)
 	r.others.put(r.leaders.take())
 	if r.leaders.Len() < r.finished()/factor {
@@ -212,6 +253,7 @@ func (r *ashaRung) rank(job finished, factor int) {
 // queue makes a job wait. Among n results the cut wanders by about sqrt(n)/2
 // places, so one that is 2 sqrt(n) places behind it is given up.
 func (r *ashaRung) queue(job finished, factor int) {
+	r.unpromoted[job.Config] = job
 	r.waiting.put(job)
 	at, _ := slices.BinarySearchFunc(r.hopeful, job, byLoss)
 	r.hopeful = slices.Insert(r.hopeful, at, job)

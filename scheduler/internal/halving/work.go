@@ -39,14 +39,14 @@ func (f Forecast) Hyperband(plan []Bracket) Work {
 }
 
 // ASHA returns the work of a search over a bracket's rungs that has started so much already. Its promotions depend
-// on the results, so the work to come is put at one job in factor.
-func (f Forecast) ASHA(b Bracket, factor, drawn int, done Work) Work {
+// on the results, so the work to come is put at one job in ratio.
+func (f Forecast) ASHA(b Bracket, ratio float64, drawn int, done Work) Work {
 	var each, climb Work // a configuration's mean, and the best one's way to the last rung
 	share := 1.0
 	for rung := range b {
 		each = Work{each.Trials + share, each.Epochs + share*f.epochs(b, rung)}
 		climb = Work{climb.Trials + 1, climb.Epochs + f.epochs(b, rung)}
-		share /= float64(factor)
+		share /= ratio
 	}
 	left := max(0, min(min(limit(f.Configs), f.Space)-float64(drawn), (limit(f.Epochs)-done.Epochs)/each.Epochs))
 	if math.IsInf(left, 1) {

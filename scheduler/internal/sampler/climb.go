@@ -31,7 +31,7 @@ func (c *climb) learnRules(points []point) {
 
 // run tries points at random, then near the leaders, then near the best so far.
 func (c *climb) run(leaders []point) []Pick {
-	const tries = 60
+	const tries = 20 // a thorough search finds the model's errors, and did worse
 	c.candidate, c.gain = make(point, len(c.scales)), math.Inf(-1)
 	for range tries {
 		c.try(nil)
@@ -64,11 +64,23 @@ func (c *climb) try(from point) {
 		c.candidate[axis] = coordinate
 	}
 	c.buffer = c.filled(c.buffer, c.candidate)
-	if gain := c.process.Improvement(c.buffer, c.target, c.boldness, c.gain); gain > c.gain {
+	toll := c.edgeToll()
+	if gain := c.process.Improvement(c.buffer, c.target, c.boldness, c.gain+toll) - toll; gain > c.gain {
 		if plan := c.picks(); c.isNew(plan) {
 			c.best, c.plan, c.gain = slices.Clone(c.candidate), plan, gain
 		}
 	}
+}
+
+// edgeToll offsets the pull of the corners, where a process is least sure only because they are far from everything.
+func (c *climb) edgeToll() (toll float64) {
+	for axis, coordinate := range c.buffer {
+		if s := &c.scales[axis]; !s.categorical && s.size != 2 {
+			square := (2*coordinate - 1) * (2*coordinate - 1)
+			toll += square * square / 2
+		}
+	}
+	return toll
 }
 
 func (c *climb) picks() (plan []Pick) {

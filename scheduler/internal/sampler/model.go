@@ -7,6 +7,7 @@ import (
 
 	"ebbtide/scheduler/internal/gp"
 	"ebbtide/scheduler/space"
+	"gonum.org/v1/gonum/floats"
 )
 
 const (
@@ -75,15 +76,20 @@ func (m *model) observe(r result) {
 	}
 }
 
-// data returns the evidence, and its points as they were declared.
-func (m *model) data() (gp.Data, []point) {
+// data returns the evidence, and the configuration at each of its points.
+func (m *model) data() (gp.Data, []int) {
 	data, configs := m.evidence.data(m.maxEpochs)
-	points := make([]point, len(configs))
-	for i, config := range configs {
-		points[i] = m.points[config]
-		data.Points = append(data.Points, m.filled(nil, points[i]))
+	for _, config := range configs {
+		data.Points = append(data.Points, m.filled(nil, m.points[config]))
 	}
-	return data, points
+	return data, configs
+}
+
+func (m *model) learn(data gp.Data) {
+	if m.unfitted != nil {
+		m.settings, m.unfitted = m.process.Fit(*m.unfitted), nil
+	}
+	m.process.Learn(data, m.settings)
 }
 
 func (m *model) filled(dst []float64, p point) []float64 {
@@ -102,28 +108,23 @@ func (m *model) ready(config int) bool {
 
 // propose returns the best plan that isNew accepts, or nil.
 func (m *model) propose(config int, plans map[int][]Pick, random *rand.Rand, isNew func([]Pick) bool) []Pick {
-	if m.unfitted != nil {
-		m.settings, m.unfitted = m.process.Fit(*m.unfitted), nil
-	}
-	data, points := m.data()
-	for _, config := range m.running {
-		if p := m.expected(config, plans[config]); p != nil {
+	data, configs := m.data()
+	for _, running := range m.running {
+		if p := m.expected(running, plans[running]); p != nil {
 			data.Points = append(data.Points, m.filled(nil, p))
 		}
 	}
-	means := m.process.Condition(data, m.settings)
+	m.learn(data)
+	means := m.process.Condition()
 	c := climb{model: m, random: random, isNew: isNew, target: slices.Min(means) - leastGain, boldness: boldness[config%len(boldness)]}
+	order := make([]int, len(configs))
+	floats.ArgsortStable(means[:len(configs)], order)
+	points := make([]point, len(configs))
+	for i, at := range order {
+		points[i] = m.points[configs[at]]
+	}
 	c.learnRules(slices.Clone(points))
-	order := make([]int, len(points))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(means[a], means[b]) })
-	leaders := make([]point, min(len(order), mostLeaders))
-	for i := range leaders {
-		leaders[i] = points[order[i]]
-	}
-	return c.run(leaders)
+	return c.run(points[:min(len(points), mostLeaders)])
 }
 
 // expected is a running configuration: what it has declared, and its plan for the rest.

@@ -47,7 +47,7 @@ func TestAutoBeatsRandomUnderEveryScheduler(t *testing.T) {
 			}
 		}
 		if best["auto"] > best["random"]/2 {
-			t.Errorf("%s: the mean best losses are %.3f", scheduler, best)
+			t.Errorf("%s: the mean best losses are %v", scheduler, best)
 		}
 	}
 }

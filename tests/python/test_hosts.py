@@ -23,7 +23,7 @@ LASSO_LOOP = """
     for _ in range({fits}):
         X = rng.uniform(-100, 100, (2000, 1000))
         truth = rng.standard_normal(1000) * (rng.random(1000) > rng.uniform(0.2, 0.8))
-        model = ebbtide.Lasso().fit(X, X @ truth + 1)
+        model = ebbtide.Lasso().fit(X, np.einsum("ij,j", X, truth) + 1)  # `@` would leave BLAS threads spinning
         {leak}
         memory = ebbtide.memory()
         live.append(memory.live_bytes), rss.append(memory.rss), found.append(np.mean(model.coef_[truth == 0] == 0))
@@ -97,7 +97,8 @@ def test_fits_inside_a_trial():
 
 def test_ctrl_c_stops_a_fit_and_frees_it(script):
     process = script("""
-        import time, numpy as np, ebbtide
+        import signal, time, numpy as np, ebbtide
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
         X = np.random.default_rng(0).standard_normal((7000, 6000))
         for model in ebbtide.Lasso(1e-7, tol=1e-14), ebbtide.Ridge():
             try:

@@ -38,7 +38,8 @@ def test_a_prefix_has_what_the_manual_lists_and_anyone_can_read_it(prefix):
     assert [path for path in prefix.rglob("*") if path.stat().st_mode & 0o006 != 0o004] == []
 
 
-@pytest.mark.parametrize("tool", ["cmake", "pkg-config"])
+# The manual's examples, below, use pkg-config at either size.
+@pytest.mark.parametrize("tool", sized(["cmake"], ["cmake", "pkg-config"]))
 def test_c_and_cpp_fit_and_free_from_threads_with_flat_memory(tool, prefix, with_pkg_config, tmp_path):
     project = shutil.copytree(ROOT / "tests/hosts", tmp_path / "project")
     if tool == "cmake":
@@ -93,7 +94,7 @@ def test_a_go_module_fits_a_glm_and_drives_a_study(tmp_path):
     (tmp_path / "main.go").write_text(code)
     run("go", "mod", "init", "example.invalid/tune", cwd=tmp_path)
     run("sh", "-ec", blocks("go.md", "sh")[0].replace("PATH", '"$0"'), ROOT, cwd=tmp_path)
-    check_prints(code, run("go", "run", "-trimpath", ".", cwd=tmp_path))
+    check_prints(code, run("go", "run", ".", cwd=tmp_path))
 
 
 def test_every_c_and_go_example_is_among_those():

@@ -255,7 +255,7 @@ def test_show_finds_the_drop_ins_projects_and_unpickles_nothing(show, tmp_path, 
             monkeypatch.setattr(f"{module}.{function}", None)
     for directory in tmp_path, tmp_path / "experiment":
         assert all(words in show(directory) for words in ("run_2", "minimize loss", "7.5"))
-    assert "5 completed" in show(DATA / "keras-project-v1")
+    assert all(words in show(DATA / "keras-project-v1") for words in ("minimize loss;", "5 completed"))
     assert "choose one of: " in show(DATA, status=1)
     assert "there is no study" in show(tmp_path / "absent", status=1)
     assert "journal" in show(tmp_path, "--html", tmp_path / "experiment/run_1/ebbtide.jsonl", status=1)

@@ -1,5 +1,6 @@
 """What a study's table says, whatever it is drawn with."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -14,7 +15,9 @@ CAUSES = 5  # of failure
 
 
 def objective(study: "Results") -> str:
-    return words.printable(study._about.options.get("objective") or "value")
+    stored = study._about.options.get("objective") or "value"
+    keras_tuners = re.match(r'\w*Objective\(name="(.*?)", direction=', stored)
+    return words.printable(keras_tuners[1] if keras_tuners else stored)
 
 
 def sign(study: "Results") -> int:

@@ -34,6 +34,7 @@ type agent struct {
 	commands map[int]*trial // trials that are our own children, by process id
 	zygote   *zygote
 	watcher  watcher
+	pids     pidCounter
 	held     []request // until the zygote is ready
 	readings <-chan reading
 	cards    cardWatcher
@@ -67,7 +68,7 @@ func Main(args []string) error {
 	if err != nil || len(args) > 0 {
 		return errors.New("this program is started by the ebbtide library; by hand, it has the commands run and doctor")
 	}
-	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]*trial{}, watcher: newWatcher()}
+	a := &agent{library: library, trials: map[int]*trial{}, commands: map[int]*trial{}, watcher: newWatcher(), pids: openPIDCounter()}
 	err = guard.Do(a.serve)
 	sweep(spareNone)
 	if err != nil {
@@ -211,12 +212,13 @@ func (a *agent) start(r request) error {
 		defer log.Close()
 		files = []*os.File{log, log}
 	}
+	before := a.pids.mark()
 	t, err := a.process(r.Env, files[0], files[1])
 	if err != nil {
 		return err
 	}
 	t.lease, t.memoryLimit, t.timeout = r.Lease, cmp.Or(r.MemoryLimit, a.setup.MemoryLimit), cmp.Or(r.Timeout, a.setup.Timeout)
-	a.trials[r.Trial] = t
+	a.trials[r.Trial], t.before = t, before
 	if a.isPython() { // it may have been forked before its files were known
 		t.write("", files...)
 	}
@@ -254,11 +256,11 @@ func (a *agent) hear(report zygoteReport, open bool) error {
 		a.zygote = nil // each trial gets a fresh interpreter instead
 	case report.Ready:
 		a.zygote.ready = true
+		a.zygote.size, _ = resident(a.zygote.pid)
 	case report.Error != "":
 		return fmt.Errorf("cannot start a trial: %s", report.Error)
 	case report.PID != 0:
-		inherited, _ := resident(a.zygote.pid)
-		a.zygote.forks[report.Fork].adopt(report.PID, inherited)
+		a.zygote.forks[report.Fork].adopt(report.PID, a.zygote.size)
 	default:
 		a.finish(a.zygote.forget(report.Fork), report.Status, report.PeakKiB)
 	}
@@ -293,7 +295,10 @@ func (a *agent) finish(t *trial, status unix.WaitStatus, peakKiB int64) {
 		_ = t.conn.Close()
 		return
 	}
-	sweep(func(pid int) bool { return a.commands[pid] != nil || a.zygote != nil && pid == a.zygote.pid })
+	isOurs := func(pid int) bool { return a.commands[pid] != nil || a.zygote != nil && pid == a.zygote.pid }
+	if since, known := a.pids.since(t.before); !known || slices.ContainsFunc(since, func(pid int) bool { return !isOurs(pid) && isChild(pid) }) {
+		sweep(isOurs)
+	}
 	delete(a.trials, t.number)
 	// The kernel's own high-water mark catches a peak between two looks.
 	peak := max(t.peak, peakKiB<<10-t.inherited-t.shared)

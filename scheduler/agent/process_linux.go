@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -78,13 +79,12 @@ func sweep(spare func(pid int) bool) {
 
 // children asks the kernel about each process in /proc: not every kernel lists
 // a process's children, and waitid is far cheaper than reading a stat file.
-func children() (pids []int) {
-	for _, pid := range allProcesses() {
-		if unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+func children() []int {
+	return slices.DeleteFunc(allProcesses(), func(pid int) bool { return !isChild(pid) })
+}
+
+func isChild(pid int) bool {
+	return unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
 }
 
 func describe(status unix.WaitStatus) string {

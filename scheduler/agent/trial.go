@@ -19,6 +19,7 @@ type trial struct {
 	begun  bool // a process that was forked ahead is nobody's at first
 	number int
 	began  time.Time
+	before pidMark
 	killed wire.Reason
 	usage
 	memoryLimit int64

@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"maps"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -85,7 +87,8 @@ func (t *trial) adopt(pid int, inherited int64) {
 }
 
 func (w *watcher) watch(trials map[int]*trial, send func(wire.Event)) {
-	changed := w.census.refresh()
+	// Most of the cost of a very short trial would be the search for its descendants.
+	changed := slices.ContainsFunc(slices.Collect(maps.Values(trials)), func(t *trial) bool { return time.Since(t.began) > 2*watchEvery }) && w.census.refresh()
 	var total, peak int64
 	var biggest *trial
 	dying := false

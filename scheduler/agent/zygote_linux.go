@@ -20,6 +20,7 @@ type zygote struct {
 	conn  *net.UnixConn
 	heard chan zygoteReport
 	ready bool
+	size  int64 // which its forks start with
 	forks map[int]*trial
 	last  int // the newest fork's number
 	spare *trial

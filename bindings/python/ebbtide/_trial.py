@@ -1,6 +1,7 @@
 """What a training function receives."""
 
 import errno
+import functools
 import os
 import pickle
 import traceback
@@ -45,15 +46,21 @@ class Trial:
         self.end_epoch: int = assignment["end_epoch"]
         self.seed: int = assignment["seed"]
         """For random generators of your own. It follows from the study's seed."""
-        self.directory = Path(assignment["directory"])
-        """For files of your own. A configuration keeps it from rung to rung."""
         self.hp = HyperParameters(link.declare)
-        self._checkpoint = Path(assignment["checkpoint"])
         self._resume_from: str = assignment["resume_from"]
         self._link = link
         self._assignment = assignment
         self._outranked = False
         self._details: Any = None  # JSON to keep with the result
+
+    @functools.cached_property
+    def directory(self) -> Path:
+        """For files of your own. A configuration keeps it from rung to rung."""
+        return Path(self._assignment["directory"])
+
+    @functools.cached_property
+    def _checkpoint(self) -> Path:
+        return Path(self._assignment["checkpoint"])
 
     def epochs(self) -> range:
         """The epochs to train. They start at 0 unless the last rung saved its state."""

@@ -1,57 +1,69 @@
-"""The life of one trial's process, whether the zygote forked it or it is a fresh interpreter."""
+"""The life of one trial's process, whether the zygote forked it or it is a fresh interpreter.
 
+A fork pays for each page that it touches, so what every trial runs keeps to the plainest calls.
+"""
+
+import _signal  # type: ignore[import-not-found]  # `signal` wraps each number in an enum
 import atexit
 import contextlib
 import faulthandler
 import json
 import os
-import signal
+import pickle
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any, NoReturn
 
-from . import _frameworks, _json, _lease, _payload, _trial
+import cloudpickle
+
+from . import _frameworks, _json, _lease, _linux, _payload, _trial
 from ._hyperparameters import Scalar
 
 CONTROL = 3  # wire.ControlFD
 
 _EXIT_SECONDS = 2
-_MOST_FILES = 8
+_REHEARSALS = 10
 
 
 class Channel:
     """JSON lines to the study, by way of the agent."""
 
-    def __init__(self) -> None:
-        os.set_inheritable(CONTROL, False)
-        self._socket = socket.socket(fileno=CONTROL)
-        self._lines = self._socket.makefile("rb")
+    def __init__(self, descriptor: int = CONTROL) -> None:
+        os.set_inheritable(descriptor, False)
+        self._descriptor = descriptor
+        self._unread = b""
         self._lock = threading.RLock()
         self.owner = os.getpid()
         self.may_stop = False  # each report then has an answer
 
     def await_work(self) -> list[int]:
         """Takes stdout and stderr from the agent, and returns the descriptors that came after them."""
-        faulthandler.enable(2)  # a crash leaves its traceback there
-        _, descriptors, _, _ = socket.recv_fds(self._socket, 1, _MOST_FILES)
+        _, descriptors = _linux.receive_descriptors(self._descriptor, 1)
         if not descriptors:  # the agent has gone
             os._exit(1)
         for target, source in enumerate(descriptors[:2], 1):
             os.dup2(source, target)
             os.close(source)
-        for descriptor in descriptors[2:]:
-            os.set_inheritable(descriptor, False)
+        faulthandler.enable(2)  # a crash leaves its traceback there
         return descriptors[2:]
 
     def receive(self) -> Any:
-        return json.loads(self._lines.readline())
+        while b"\n" not in self._unread:
+            if not (more := os.read(self._descriptor, 1 << 16)):
+                raise EOFError("the agent has gone")
+            self._unread += more
+        line, _, self._unread = self._unread.partition(b"\n")
+        return json.loads(line.decode())
 
     def send(self, line: str) -> None:
         if os.getpid() != self.owner:
             raise RuntimeError("a trial can declare and report only in its own process, not in one that it started")
+        unsent = line.encode() + b"\n"
         with self._lock:
-            self._socket.sendall(line.encode() + b"\n")
+            while unsent:
+                unsent = unsent[os.write(self._descriptor, unsent) :]
 
     def declare(self, declaration: str) -> Scalar | None:
         with self._lock:
@@ -76,6 +88,25 @@ def run(header: _payload.Header) -> NoReturn:
     header.enter()
     channel = Channel()
     channel.await_work()
+    _attempt(channel, lambda: _payload.load(_payload.DESCRIPTOR, header)[0])
+    if os.getpid() == channel.owner:
+        clean_up()
+    os._exit(0)
+
+
+def rehearse() -> None:
+    """Runs empty trials in the zygote, so that each fork need not fill the interpreter's caches anew."""
+    numbers = dict.fromkeys(("number", "config_id", "start_epoch", "end_epoch", "seed"), 0)
+    assignment = json.dumps(numbers | dict.fromkeys(("directory", "checkpoint", "resume_from"), ""))
+    train = cloudpickle.dumps(lambda trial: trial.hp.Float("x", 0, 1))
+    study, trial = socket.socketpair()
+    with study, trial:
+        for _ in range(_REHEARSALS):
+            study.sendall(assignment.encode() + b'\n{"value": 0.5}\n')
+            _attempt(Channel(trial.fileno()), lambda: pickle.loads(train))
+
+
+def _attempt(channel: Channel, load: Callable[[], Any]) -> None:
     assignment = channel.receive()
     channel.may_stop = assignment.get("may_stop", False)
     trial = _trial.Trial(assignment, channel)
@@ -85,7 +116,7 @@ def run(header: _payload.Header) -> NoReturn:
             _frameworks.use_threads(assignment["threads"])
         if "gpu" in assignment:
             _lease.apply(assignment["gpu"])  # first, as unpickling a tensor starts its framework
-        train, _ = _payload.load(_payload.DESCRIPTOR, header)
+        train = load()
         _frameworks.reseed(trial.seed)
         value = _trial.run(train, trial)
         outcome = {"value": None if value is None else _json.number(value)}
@@ -99,8 +130,6 @@ def run(header: _payload.Header) -> NoReturn:
         outcome["details"] = trial._details
     if os.getpid() == channel.owner:
         channel.send(json.dumps({"finish": outcome}))
-        clean_up()
-    os._exit(0)
 
 
 def _shortened(text: str, half: int = 20_000) -> str:
@@ -109,8 +138,8 @@ def _shortened(text: str, half: int = 20_000) -> str:
 
 def clean_up() -> None:
     """Runs exit handlers, which flush logs and delete shared memory, but skips the interpreter's slow teardown."""
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_EXIT_SECONDS)  # a thread or a child that never ends must not hold the trial
+    _signal.signal(_signal.SIGALRM, _signal.SIG_DFL)
+    _signal.alarm(_EXIT_SECONDS)  # a thread or a child that never ends must not hold the trial
     _flush()
     with contextlib.suppress(Exception):
         threading._shutdown()  # type: ignore[attr-defined]

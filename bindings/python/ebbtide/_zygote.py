@@ -5,18 +5,17 @@ parent has started CUDA could use no GPU. So this process only imports: the user
 scheduler/agent holds the other end of its socket.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` wraps each number in an enum
 import contextlib
 import gc
 import importlib
 import json
 import os
 import select
-import signal
-import socket
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from . import _lease, _linux, _payload, _worker
 
@@ -24,12 +23,13 @@ from . import _lease, _linux, _payload, _worker
 def main() -> NoReturn:
     header = _payload.read_header(_payload.DESCRIPTOR)
     _import(header)
+    _worker.rehearse()
     Zygote(lambda: _worker.run(header)).serve()
 
 
 def _import(header: _payload.Header) -> None:
     header.enter()
-    _linux.signal_on_parent_death(signal.SIGKILL)  # imports can take long, and nothing else watches meanwhile
+    _linux.signal_on_parent_death(_signal.SIGKILL)  # imports can take long, and nothing else watches meanwhile
     gc.disable()  # collections take a quarter of a framework's import, and find next to nothing
     with _lease.sparing_cuda():
         for name in header.modules:
@@ -42,21 +42,24 @@ def _import(header: _payload.Header) -> None:
     gc.enable()
 
 
+def _tell(fields: str) -> None:
+    os.write(_worker.CONTROL, f"{{{fields}}}".encode())
+
+
 class Zygote:
     """Each fork runs `work`, which finds its way to the agent at `_worker.CONTROL`."""
 
     def __init__(self, work: Callable[[], NoReturn]) -> None:
         self._work = work
-        self._agent = socket.socket(fileno=_worker.CONTROL)
         self._agent_program = os.path.realpath(f"/proc/{os.getppid()}/exe")
         self._forks: dict[int, int] = {}
         self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        _signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
+        _signal.signal(_signal.SIGCHLD, lambda *_: None)
 
     def serve(self) -> NoReturn:
         try:
-            self._tell(ready=True)
+            _tell('"ready": true')
             while self._step():
                 pass
         finally:  # the agent has gone, so this process takes its place to end the trials and their descendants
@@ -70,20 +73,17 @@ class Zygote:
             os.read(self._woken, 4096)
             self._reap()
         if _worker.CONTROL in ready:
-            order, descriptors, _, _ = socket.recv_fds(self._agent, 64, 1)
+            order, descriptors = _linux.receive_descriptors(_worker.CONTROL, 64)
             if not order:
                 return False
             if order == b"import":
                 header = _payload.read_header(descriptors[0])
                 os.close(descriptors[0])
                 _import(header)
-                self._tell(ready=True)
+                _tell('"ready": true')
             else:
                 self._fork(int(order), descriptors[0])
         return True
-
-    def _tell(self, **report: Any) -> None:
-        self._agent.send(json.dumps(report).encode())
 
     def _reap(self) -> None:
         while self._forks:
@@ -91,28 +91,27 @@ class Zygote:
             if pid == 0:
                 return
             if pid in self._forks:
-                self._tell(fork=self._forks.pop(pid), status=status, peak_kib=usage.ru_maxrss)
+                _tell(f'"fork": {self._forks.pop(pid)}, "status": {status}, "peak_kib": {usage.ru_maxrss}')
 
     def _fork(self, number: int, channel: int) -> None:
         try:
             pid = os.fork()
         except OSError as error:
-            self._tell(fork=number, error=str(error))
+            _tell(f'"error": {json.dumps(str(error))}')
         else:
             if pid == 0:
                 self._become_worker(channel)
             self._forks[pid] = number
-            self._tell(fork=number, pid=pid)
+            _tell(f'"fork": {number}, "pid": {pid}')
         os.close(channel)
 
     def _become_worker(self, channel: int) -> NoReturn:
         try:
             os.setsid()
             _linux.adopt_orphans()
-            _linux.signal_on_parent_death(signal.SIGKILL)
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            self._agent.detach()
+            _linux.signal_on_parent_death(_signal.SIGKILL)
+            _signal.set_wakeup_fd(-1)
+            _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
             os.dup2(channel, _worker.CONTROL)
             for descriptor in (channel, self._woken, self._wake):
                 os.close(descriptor)

@@ -37,6 +37,7 @@ class Caller:
 
     def __init__(self, descriptor: int) -> None:
         self._socket = socket.socket(fileno=descriptor)
+        self._socket.settimeout(None)
         self._places: dict[int, int] = {}
         self._met: list[Any] = []
 

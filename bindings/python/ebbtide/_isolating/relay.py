@@ -8,6 +8,7 @@ import socket
 import sys
 from typing import Any
 
+from .. import _linux
 from . import messages
 
 _PIPE_BYTES = 1 << 20  # the most that a pipe can hold, so one read empties it
@@ -23,8 +24,6 @@ class Relay:
         self._streams: dict[int, tuple[str, codecs.IncrementalDecoder]] = {}
         self._ready = select.poll()
         self._questions, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._questions.settimeout(None)
-        far.settimeout(None)
         self._far = [far.detach()]
         self._ready.register(self._questions, select.POLLIN)
 
@@ -79,7 +78,7 @@ class Relay:
                 stream.flush()
 
     def _hear(self) -> None:
-        kind, descriptors, _, _ = socket.recv_fds(self._questions, 1, 2, socket.MSG_CMSG_CLOEXEC)
+        kind, descriptors = _linux.receive_descriptors(self._questions.fileno(), 1)
         if kind == messages.QUESTION:
             messages.answer(*descriptors, met=self.met)
             return

@@ -69,7 +69,9 @@ def test_a_cell_sees_what_it_uses_and_hands_back_what_is_named(kernel):
     """)
     assert (seen.stdout, seen.result) == ("printed\n", {"text/plain": "26"})
     assert 'UserWarning: careful\n  warnings.warn("careful")' in seen.stderr
-    seen = kernel("rate += 1\nprint(total, point.scaled(), type(point) is Point, pid == os.getpid(), kept, 'scratch' in dir())")
+    seen = kernel(
+        "rate += 1\nprint(total, point.scaled(), type(point) is Point, pid == os.getpid(), kept, 'scratch' in dir())"
+    )
     assert seen.stdout == "13 3 True False old False\n"
     assert kernel("%%isolated\nrate;").result is None
 
@@ -90,8 +92,18 @@ def test_an_error_shows_the_cells_lines_and_the_kernel_lives(kernel):
     kernel("%%isolated --memory-limit 20MB\nx = b'x' * 10**8\ntime.sleep(600)", "MemoryError")
     kernel("%%isolated\nprint('asleep')\ntime.sleep(600)", "KeyboardInterrupt", interrupt_at="asleep")
     assert "did not set it" in kernel("%%isolated -o missing\npass", "NameError").traceback
-    assert "held is a lock" in kernel("held = threading.Lock()\nget_ipython().run_cell('%%isolated\\nheld').raise_error()", "TypeError").traceback
-    for cell in ("%%isolated --timeout soon\npass", "%%isolated -o 1x\npass", "%%isolated name\npass", "%%isolated\n!ls"):
+    assert (
+        "held is a lock"
+        in kernel(
+            "held = threading.Lock()\nget_ipython().run_cell('%%isolated\\nheld').raise_error()", "TypeError"
+        ).traceback
+    )
+    for cell in (
+        "%%isolated --timeout soon\npass",
+        "%%isolated -o 1x\npass",
+        "%%isolated name\npass",
+        "%%isolated\n!ls",
+    ):
         assert "%%isolated: " in kernel(cell, "UsageError").stderr
 
 
@@ -108,7 +120,11 @@ def test_figures_and_rich_output_show_in_the_notebook(kernel):
         HTML("<i>last</i>")
     """)
     first, second, figure, plain, left_open = seen.shown
-    assert [each["text/html"] for each in (first, second, seen.result)] == ["<b>first</b>", "<b>second</b>", "<i>last</i>"]
+    assert [each["text/html"] for each in (first, second, seen.result)] == [
+        "<b>first</b>",
+        "<b>second</b>",
+        "<i>last</i>",
+    ]
     assert plain == {"text/plain": "{'plain': 1}"}
     assert figure != left_open
     assert base64.b64decode(figure["image/png"])[1:4] == b"PNG"

@@ -4,13 +4,14 @@ A fork pays for each page that it touches, so what every trial runs keeps to the
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps each number in an enum
+import _socket
 import atexit
 import contextlib
 import faulthandler
 import json
 import os
 import pickle
-import socket
+import select
 import sys
 import threading
 from collections.abc import Callable
@@ -24,7 +25,11 @@ from ._hyperparameters import Scalar
 CONTROL = 3  # wire.ControlFD
 
 _EXIT_SECONDS = 2
-_REHEARSALS = 10
+
+_REHEARSED_FUNCTION = cloudpickle.dumps(lambda trial: trial.hp.Float("x", 0, 1))
+_REHEARSED_LINES = (
+    b'{"number": 0, "config_id": 0, "start_epoch": 0, "end_epoch": 1, "seed": 0, "resume_from": ""}\n{"value": 0.5}\n'
+)
 
 
 class Channel:
@@ -87,6 +92,8 @@ def main() -> NoReturn:
 def run(header: _payload.Header) -> NoReturn:
     header.enter()
     channel = Channel()
+    if not select.select([CONTROL], [], [], 0)[0]:
+        rehearse(1)  # with time to spare, it copies now the pages that its trial will write to
     channel.await_work()
     _attempt(channel, lambda: _payload.load(_payload.DESCRIPTOR, header)[0])
     if os.getpid() == channel.owner:
@@ -94,16 +101,14 @@ def run(header: _payload.Header) -> NoReturn:
     os._exit(0)
 
 
-def rehearse() -> None:
-    """Runs empty trials in the zygote, so that each fork need not fill the interpreter's caches anew."""
-    numbers = dict.fromkeys(("number", "config_id", "start_epoch", "end_epoch", "seed"), 0)
-    assignment = json.dumps(numbers | dict.fromkeys(("directory", "checkpoint", "resume_from"), ""))
-    train = cloudpickle.dumps(lambda trial: trial.hp.Float("x", 0, 1))
-    study, trial = socket.socketpair()
-    with study, trial:
-        for _ in range(_REHEARSALS):
-            study.sendall(assignment.encode() + b'\n{"value": 0.5}\n')
-            _attempt(Channel(trial.fileno()), lambda: pickle.loads(train))
+def rehearse(times: int) -> None:
+    """Runs empty trials that reach no study. In the zygote, that fills the interpreter's caches for every fork."""
+    study, trial = _socket.socketpair()
+    for _ in range(times):
+        study.sendall(_REHEARSED_LINES)
+        _attempt(Channel(trial.fileno()), lambda: pickle.loads(_REHEARSED_FUNCTION))
+    study.close()
+    trial.close()
 
 
 def _attempt(channel: Channel, load: Callable[[], Any]) -> None:

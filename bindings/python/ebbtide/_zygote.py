@@ -23,7 +23,7 @@ from . import _lease, _linux, _payload, _worker
 def main() -> NoReturn:
     header = _payload.read_header(_payload.DESCRIPTOR)
     _import(header)
-    _worker.rehearse()
+    _worker.rehearse(10)
     Zygote(lambda: _worker.run(header)).serve()
 
 

@@ -26,7 +26,7 @@ import ebbtide
 import fakegpu
 from ebbtide import isolated
 from ebbtide._isolating import caller
-from helpers import is_gone, wait_until
+from helpers import is_gone, sized, wait_until
 
 MIB = 1 << 20
 
@@ -137,6 +137,7 @@ def test_output_comes_as_it_is_printed_with_the_streams_apart(tmp_path, monkeypa
 
     @isolated(timeout=60)
     def talk():
+        sys.stdout.reconfigure(encoding="utf-8", errors="strict")
         print("first \N{SNOWMAN}")
         while not (tmp_path / "seen").exists():
             time.sleep(0.01)
@@ -364,6 +365,37 @@ def test_new_imports_join_the_zygote_unless_they_make_forking_unsafe(tmp_path, m
     importer, process = look()
     assert importer == process
     caller.release()
+
+
+def test_a_decorated_function_of_a_module_runs_as_it_is_on_disk(tmp_path, monkeypatch):
+    source = "import ebbtide, threading\nLOCK = threading.Lock()\n@ebbtide.isolated\ndef get():\n  with LOCK: return "
+    (tmp_path / "decorated.py").write_text(source + "1")
+    monkeypatch.syspath_prepend(tmp_path)
+    get = __import__("decorated").get
+    assert get() == 1
+    (tmp_path / "decorated.py").write_text(source + "22")
+    assert get() == 22
+
+
+@pytest.mark.skipif(sized(True, False), reason="imports PyTorch twice")
+def test_pytorchs_tensors_and_generators_travel(run_script):
+    run_script("""
+        import ebbtide, torch
+
+        def step(x, generator):
+            maps = [line.split()[0].split("-") for line in open("/proc/self/maps") if "ebbtide-payload" in line]
+            mapped = any(int(start, 16) <= x.data_ptr() < int(end, 16) for start, end in maps)
+            return mapped, x + torch.rand(1) + torch.rand(1, generator=generator), torch.nn.Linear(600, 600)
+
+        def twice(function):
+            torch.manual_seed(1)
+            arguments = torch.ones(1 << 20), torch.Generator().manual_seed(2)
+            return function(*arguments) and function(*arguments)
+
+        ours, plain = twice(ebbtide.isolated(step)), twice(step)
+        assert (ours[0], plain[0]) == (True, False)
+        assert ours[1].equal(plain[1]) and ours[2].weight.equal(plain[2].weight) and ours[2].weight.requires_grad
+    """)
 
 
 def test_a_module_that_calls_as_it_is_imported_runs_once(tmp_path, monkeypatch, capsys):

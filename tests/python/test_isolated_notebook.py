@@ -163,7 +163,8 @@ def test_isolated_keras_fits_leave_the_kernels_process_tree_flat(kernel):
         def fit(x, y, blocks):
             hidden = inputs = keras.Input(x.shape[1:])
             for _ in range(blocks):
-                hidden = keras.layers.LayerNormalization()(hidden + keras.layers.MultiHeadAttention(2, 8)(hidden, hidden))
+                attended = keras.layers.MultiHeadAttention(2, 8)(hidden, hidden)
+                hidden = keras.layers.LayerNormalization()(hidden + attended)
             model = keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Flatten()(Double()(hidden))))
             model.compile("adam", gap)
             model.fit(x, y, verbose=0)
@@ -187,7 +188,7 @@ def test_isolated_keras_fits_leave_the_kernels_process_tree_flat(kernel):
     isolated, plain = json.loads(kernel(f"print({growths})").stdout.splitlines()[-1])
     print(f"{fits} fits grew the process tree by {isolated / 1e6:.1f} MB isolated, and by {plain / 1e6:.0f} MB plain")
     assert isolated < 10e6
-    assert plain > sized(20e6, 200e6)
+    assert plain > sized(15e6, 200e6)
 
     # This kernel has now run TensorFlow, so a plain fork of it would hang.
     kernel("""

@@ -97,7 +97,7 @@ def reduce(value: Any) -> Any:
 def _reduce_tensor(value: Any) -> Any:
     """PyTorch would copy a tensor into the pickle."""
     torch = sys.modules.get("torch")
-    if torch is None or type(value) is not torch.Tensor or vars(value):
+    if torch is None or type(value) is not getattr(torch, "Tensor", None) or vars(value):
         return None
     try:
         array = value.numpy()
@@ -108,17 +108,27 @@ def _reduce_tensor(value: Any) -> Any:
 
 def _reduce_layer(value: Any) -> Any:
     """Keras saves a model's custom parts by name, and would not find those that are not registered."""
-    if not issubclass(type(value), getattr(sys.modules.get("keras"), "Layer", ())):
+    if not _is_layer(value):
         return None
-    holders = [*value._flatten_layers(), getattr(value, "_compile_metrics", None) or value]
-    custom = {}
-    for part in sys.modules["keras"].tree.flatten([[holder, list(vars(holder).values())] for holder in holders]):
-        kind = part if isinstance(part, types.FunctionType) else type(part)
-        is_saved = kind is part or hasattr(kind, "get_config")
-        if is_saved and (kind.__module__ or "").partition(".")[0] not in _SAFE_TO_FORK:
-            custom[kind.__name__] = kind
+    parts = [*value._flatten_layers(), getattr(value, "_compile_metrics", None)]
+    parts += [part for holder in parts for part in getattr(holder, "__dict__", {}).values()]
+    for _ in range(2):  # losses and metrics may be lists, for each output
+        parts = [item for part in parts for item in _items(part)]
+    functions = [(part.__globals__.get("__name__"), part) for part in parts if isinstance(part, types.FunctionType)]
+    classes = [(type(part).__module__, type(part)) for part in parts if hasattr(type(part), "get_config")]
+    custom = {
+        kind.__name__: kind
+        for module, kind in functions + classes
+        if str(module).partition(".")[0] not in _SAFE_TO_FORK
+    }
     rebuild, arguments, *state = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
     return _rebuild_layer, (custom, rebuild, arguments), *state
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _rebuild_layer(custom: dict[str, Any], rebuild: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -128,14 +138,23 @@ def _rebuild_layer(custom: dict[str, Any], rebuild: Callable[..., Any], argument
         return rebuild(*arguments)
 
 
-def is_dataset(value: Any) -> bool:
+def travels_whole(value: Any) -> bool:
+    """Whether its framework saves it, so that its attributes are not what fails to pickle."""
+    return _is_dataset(value) or _is_layer(value)
+
+
+def _is_layer(value: Any) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get("keras"), "Layer", ()))
+
+
+def _is_dataset(value: Any) -> bool:
     data = getattr(sys.modules.get("tensorflow"), "data", None)
     return data is not None and issubclass(type(value), data.Dataset)
 
 
 def _reduce_dataset(value: Any) -> Any:
     """A `tf.data.Dataset` travels as its graph."""
-    if not is_dataset(value):
+    if not _is_dataset(value):
         return None
     graph = value._as_serialized_graph(strip_device_assignment=True).numpy()
     definition = sys.modules["tensorflow"].compat.v1.GraphDef.FromString(graph)

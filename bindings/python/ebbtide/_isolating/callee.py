@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import functools
+import io
 import os
 import sys
 import warnings
@@ -18,10 +19,12 @@ def zygote() -> NoReturn:
 
 def main() -> NoReturn:
     os.close(_payload.DESCRIPTOR)  # each call brings a payload of its own
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     channel = _worker.Channel()
     payload, questions = channel.await_work()
+    for descriptor, name in enumerate(("stdout", "stderr"), 1):  # the old ones believe that they can seek
+        file = io.FileIO(descriptor, "w", closefd=False)
+        stream = io.TextIOWrapper(file, "utf-8", "backslashreplace", write_through=True)
+        vars(sys).update({name: stream, f"__{name}__": stream})
     call = _Call(messages.Caller(questions))
     value, error = None, None
     try:

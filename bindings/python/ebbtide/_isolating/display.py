@@ -47,7 +47,9 @@ class Rendered:
         self._metadata: dict[str, Any] = {}
         if _inherited.inline_figures and not isinstance(value, type):
             self._add_rich_forms(value)
-        self._data.setdefault("text/plain", pprint.pformat(value, sort_dicts=False))
+        self._data.setdefault(
+            "text/plain", repr(value) if isinstance(value, str) else pprint.pformat(value, sort_dicts=False)
+        )
         for kind, form in self._data.items():
             if isinstance(form, bytes):
                 self._data[kind] = base64.b64encode(form).decode()

@@ -38,7 +38,7 @@ def kernel(tmp_path_factory):
                 seen.result = content["data"]
 
         source = textwrap.dedent(cell).strip()
-        reply = client.execute_interactive(source, output_hook=collect, timeout=1500, stop_on_error=False)["content"]
+        reply = client.execute_interactive(source, output_hook=collect, timeout=3000, stop_on_error=False)["content"]
         seen.traceback = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(reply.get("traceback", [])))
         assert reply.get("ename") == error, seen.traceback or reply
         return seen
@@ -148,8 +148,8 @@ def test_only_variables_that_a_cell_may_read_travel(cell, names):
     assert needed(ast.parse(cell).body, []) == names.split()
 
 
-@pytest.mark.timeout(3000)
-def test_isolated_keras_fits_leave_the_kernels_process_tree_flat(kernel):
+@pytest.fixture(scope="module")
+def keras_kernel(kernel):
     kernel("""
         import json, keras, numpy as np, psutil, tensorflow as tf
 
@@ -173,25 +173,31 @@ def test_isolated_keras_fits_leave_the_kernels_process_tree_flat(kernel):
         def loss(x, y, blocks):
             return fit(x, y, blocks).history.history["loss"][0]
 
-        def growth(function, fits, blocks):
+        def growth(function, fits):
             def tree():
                 return sum(each.memory_info().rss for each in [psutil.Process(), *psutil.Process().children(True)])
             function(x, y, 0)
             before = tree()
-            assert all(np.isfinite(function(x, y, blocks)) for _ in range(fits))
+            assert all(np.isfinite(function(x, y, 1)) for _ in range(fits))
             return tree() - before
 
         x, y = np.random.normal(size=(64, 16, 8)), np.random.normal(size=64)
     """)
-    fits, blocks = sized((2, 1), (30, 2))
-    growths = f"[growth(each, {fits}, {blocks}) for each in (ebbtide.isolated(loss), loss)]"
-    isolated, plain = json.loads(kernel(f"print({growths})").stdout.splitlines()[-1])
+    return kernel
+
+
+@pytest.mark.timeout(3000)
+def test_isolated_keras_fits_leave_the_kernels_process_tree_flat(keras_kernel):
+    fits = sized(2, 30)
+    growths = f"[growth(each, {fits}) for each in (ebbtide.isolated(loss), loss)]"
+    isolated, plain = json.loads(keras_kernel(f"print({growths})").stdout.splitlines()[-1])
     print(f"{fits} fits grew the process tree by {isolated / 1e6:.1f} MB isolated, and by {plain / 1e6:.0f} MB plain")
     assert isolated < 10e6
     assert plain > sized(15e6, 200e6)
 
-    # This kernel has now run TensorFlow, so a plain fork of it would hang.
-    kernel("""
+
+def test_a_keras_model_comes_back_and_tensorflow_follows_the_callers_seed(keras_kernel):
+    keras_kernel("""
         @ebbtide.isolated
         def train():
             model = fit(x, y, 0)

@@ -22,8 +22,7 @@ def imported(*more: str) -> list[str]:
     """The caller's modules that the zygote should import, from those packages and any `more`."""
     safe = _SAFE_TO_FORK.union(more)
     names = [name for name in list(sys.modules) if name.count(".") < 2 and not name.endswith("__main__")]
-    ours = [name for name in sys.modules.copy() if name.startswith("ebbtide._fitting.")]
-    return [name for name in names if name.partition(".")[0] in safe] + ours
+    return [name for name in names if name.partition(".")[0] in safe]
 
 
 def settings() -> list[Callable[[], Any]]:

@@ -48,8 +48,8 @@ class Pickler(cloudpickle.Pickler):
             cell = [] if os.path.exists(value.co_filename) else linecache.getlines(value.co_filename)
             return _payload.code_with_source, (marshal.dumps(value), cell)
         if isinstance(value, type | types.FunctionType):
-            if getattr(sys.modules["__main__"], value.__name__, None) is value:
-                self._from_main[value.__name__] = value
+            if getattr(sys.modules["__main__"], name := value.__name__, None) is value:
+                self._from_main[name] = value
             return super().reducer_override(value)
         return _arrays.reduce(value, self.writes_reach_files) or _frameworks.reduce(value) or NotImplemented
 

@@ -55,7 +55,7 @@ class Rendered:
                 self._data[kind] = base64.b64encode(form).decode()
 
     def _add_rich_forms(self, value: Any) -> None:
-        if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+        if issubclass(type(value), getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
             value.savefig(image := io.BytesIO(), format="png", bbox_inches="tight")
             self._data["image/png"] = image.getvalue()
         for kind, method in _METHODS.items():

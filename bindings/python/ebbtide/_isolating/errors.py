@@ -55,7 +55,7 @@ def reduce(error: BaseException) -> Any:
     attributes = dict(more[0]) if more and more[0] else {}
     if kind.__reduce__ is not builtin.__reduce__:  # it may have state in C that only it knows of
         with contextlib.suppress(Exception):
-            if can_pickle(own := error.__reduce__()[:2]):
+            if can_pickle(own := tuple(error.__reduce__())[:2]):
                 rebuild, args = own
     if isinstance(error, AttributeError):
         attributes = {**vars(error), "name": error.name}  # its `obj` could be a whole model
@@ -94,7 +94,7 @@ def _frames(trace: types.TracebackType | None) -> list[_Frame]:
         code, line = trace.tb_frame.f_code, max(trace.tb_lineno or 1, 1)
         place = (line, line, -1, -1)
         if hasattr(code, "co_positions") and trace.tb_lasti >= 0:
-            found = next(itertools.islice(code.co_positions(), trace.tb_lasti // 2, None), (None,))
+            found: Any = next(itertools.islice(code.co_positions(), trace.tb_lasti // 2, None), (None,))
             place = found if None not in found and found[0] == line else place
         if not code.co_filename.startswith(_OURS):
             module = trace.tb_frame.f_globals.get("__name__")

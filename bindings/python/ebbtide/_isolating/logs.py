@@ -83,7 +83,9 @@ class _Warner:
         self._ask = ask
         self._settled: set[tuple[Any, ...]] = set()  # asking about these again would only slow a loop
 
-    def __call__(self, message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any) -> None:  # type: ignore[misc]
+    def __call__(
+        self, message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
+    ) -> None:
         key = str(message), category, filename, lineno
         if key in self._settled:
             return

@@ -96,7 +96,7 @@ def _run_cell(
     # Plain pickle, as multiprocessing and torch.save use it, looks there for what the cell defines.
     vars(sys.modules["__main__"])["__getattr__"] = lambda name: _look_up(namespace, name)
     exec(body, namespace)
-    value = last and eval(last, namespace)
+    value: Any = last and eval(last, namespace)
     if display.displays_itself(value):
         value = value._ipython_display_()
     for name in outputs:

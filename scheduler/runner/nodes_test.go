@@ -162,3 +162,25 @@ func TestANodesMemoryBudgetBoundsItsTrials(t *testing.T) {
 		}
 	}
 }
+
+func TestATrialEndedToSaveItsNodeRunsAgainAlone(t *testing.T) {
+	n, joined := join(executor.Machine{Cores: 3})
+	evicted, company := false, 0
+	attempts, err := onNodes(t, 6, runner.Options{Workers: 3}, func() executor.Event {
+		at := slices.Index(n.running, 2)
+		switch {
+		case n.most == 0:
+			return joined
+		case at >= 0 && !evicted:
+			evicted, n.script[2] = true, []wire.Event{{Exit: &wire.Exit{Killed: wire.MachineFull}}}
+			return n.step(at)
+		case at >= 0:
+			company += len(n.running) - 1
+		}
+		return n.step(0)
+	})
+	expect(t, attempts, err, "completed completed interrupted completed completed completed completed")
+	if company != 0 || n.most != 3 {
+		t.Errorf("%d ran at once, and the trial had company %d times", n.most, company)
+	}
+}

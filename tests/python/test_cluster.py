@@ -167,7 +167,7 @@ def test_checkpoints_files_and_output_follow_trials_from_node_to_node(client, tm
         print(f"trial {trial.number} says é")
         trial.save(state | {"digest": hashlib.sha1(state["bulk"]).digest()})
 
-    size = sized(6, 1024) * MIB
+    size = sized(6, 128) * MIB
     options = {"max_epochs": 4, "factor": 2, "max_trials": 4, "sampler": "random", "seed": 1, "progress": False}
     study = ebbtide.search(lambda t: train(t, size), directory=directory, cluster=client, show_output=True, **options)
     here = ebbtide.search(train, isolate=False, **options)

@@ -393,9 +393,12 @@ def test_a_keras_tuner_script_gets_its_models(client, unshared):
     assert tuner.get_best_models() == [[1, 2]]
 
 
-@pytest.mark.skipif(not sized(False, True), reason="each node imports TensorFlow")
-def test_keras_models_come_back_from_the_nodes(client, unshared):
+@pytest.mark.skipif(not sized(False, True), reason="the node imports TensorFlow")
+def test_keras_models_come_back_from_the_nodes(client, unshared, monkeypatch):
     import keras
+
+    monkeypatch.undo()  # or else each trial would import it
+    set_environments(client, {"SLURM_JOB_ID": "1"}, {"SLURM_JOB_ID": "1"})
 
     def build(hp):
         model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(hp.Int("units", 1, 9)), keras.layers.Dense(1)])
@@ -403,7 +406,7 @@ def test_keras_models_come_back_from_the_nodes(client, unshared):
         return model
 
     X = np.random.default_rng(0).normal(size=(64, 2))
-    tuner = kt.Hyperband(build, "val_loss", max_epochs=3, directory=unshared, cluster=client)
+    tuner = kt.Hyperband(build, "val_loss", max_epochs=2, factor=2, directory=unshared, cluster=client)
     tuner.search(X, X[:, 0], validation_data=(X, X[:, 0]), verbose=0)
     [model], [trial] = tuner.get_best_models(), tuner.oracle.get_best_trials()
     assert model.evaluate(X, X[:, 0], verbose=0) == pytest.approx(trial.score, rel=1e-5)

@@ -5,7 +5,7 @@ NATIVE := bindings/python/ebbtide/_native
 LINT_VERSION := v2.15.0
 GOLANGCI := build/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: demo test test-go test-c test-python test-full test-gpu fuzz lint linter bench bench-scaling bench-keras bench-isolated bench-search bench-search-costs lib install wheel native generate kernels clean
+.PHONY: demo test test-go test-c test-python test-full test-gpu fuzz lint linter bench bench-scaling bench-keras bench-keras-memory bench-isolated bench-search bench-search-costs lib install wheel native generate kernels clean
 
 demo: .venv/installed native
 	$(BIN)/python examples/demo.py

@@ -12,12 +12,22 @@ import time
 import types
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "keras_search.ipynb"
 WARM_UP = 10  # trials left out of the growth
+
+
+class Run(NamedTuple):
+    sizes: list[int]  # after each trial
+    seconds: float
+    best: float
+    versions: str
+
+    def growth(self) -> float:
+        return statistics.linear_regression(range(WARM_UP, len(self.sizes)), self.sizes[WARM_UP:]).slope
 
 
 def lasting_bytes() -> int:
@@ -48,25 +58,29 @@ def measure(workers: int, max_epochs: int, directory: Path) -> None:
     exec(cells["search"], example)
     seconds, tuner = time.perf_counter() - started, example["tuner"]
     assert all(trial.status == "COMPLETED" for trial in tuner.oracle.trials.values())
-    growth = statistics.linear_regression(range(WARM_UP, len(sizes)), sizes[WARM_UP:]).slope
-    result = [len(sizes), seconds, growth, tuner.oracle.get_best_trials()[0].score]
+    versions = f"TensorFlow {version('tensorflow-cpu')}, Keras {version('keras')}"
+    result = Run(sizes, seconds, tuner.oracle.get_best_trials()[0].score, versions)
     (directory / "result.json").write_text(json.dumps(result))
+
+
+def run(workers: int, max_epochs: int, python: str = sys.executable) -> Run:
+    """`measure`, in a process of its own."""
+    with tempfile.TemporaryDirectory() as directory:
+        command = [python, __file__, f"--max-epochs={max_epochs}", "--only", str(workers), directory]
+        with Path(directory, "output").open("w") as output:
+            if subprocess.call(command, stdout=output, stderr=output):
+                sys.exit(Path(output.name).read_text()[-5000:])
+        return Run(*json.loads(Path(directory, "result.json").read_text()))
 
 
 def compare(max_epochs: int) -> None:
     print("| Tuner | Trials | Wall time | Of KerasTuner's | Growth a trial | Best val_mae |\n|---|---|---|---|---|---|")
     names = [f"KerasTuner {version('keras-tuner')}", "ebbtide, 1 worker", "ebbtide, 2 workers"]
-    times = []
+    runs = []
     for workers, name in enumerate(names):
-        with tempfile.TemporaryDirectory() as directory:
-            command = [sys.executable, __file__, f"--max-epochs={max_epochs}", "--only", str(workers), directory]
-            with Path(directory, "output").open("w") as output:
-                if subprocess.call(command, stdout=output, stderr=output):
-                    sys.exit(Path(output.name).read_text()[-5000:])
-            trials, seconds, growth, best = json.loads(Path(directory, "result.json").read_text())
-        times.append(seconds)
-        cells = f"{trials} | {seconds:.0f} s | {seconds / times[0]:.2f} | {growth / 1e6:.3f} MB | {best:.3f}"
-        print(f"| {name} | {cells} |", flush=True)
+        runs.append(this := run(workers, max_epochs))
+        times = f"{this.seconds:.0f} s | {this.seconds / runs[0].seconds:.2f}"
+        print(f"| {name} | {len(this.sizes)} | {times} | {this.growth() / 1e6:.3f} MB | {this.best:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ const (
 	TimedOut    Cause = "timed_out"
 )
 
-// A Failure's Message follows the name of what was called.
+// A Failure is a call that did not return. Its Message follows the name of what was called.
 type Failure struct {
 	Cause   Cause  `json:"cause"`
 	Message string `json:"message"`

@@ -73,6 +73,8 @@ def test_a_cell_sees_what_it_uses_and_hands_back_what_is_named(kernel):
         "rate += 1\nprint(total, point.scaled(), type(point) is Point, pid == os.getpid(), kept, 'scratch' in dir())"
     )
     assert seen.stdout == "13 3 True False old False\n"
+    kernel("import xml.dom.minidom")
+    assert kernel("%%isolated\nxml.dom.minidom.Document().nodeName").result == {"text/plain": "'#document'"}
     assert kernel("%%isolated\nrate;").result is None
 
 

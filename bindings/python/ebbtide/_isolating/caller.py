@@ -66,6 +66,7 @@ def call(
     suspects: dict[str, Any],
 ) -> Any:
     """`suspects` are the parts that travel, by name, for the error if one cannot."""
+    __tracebackhide__ = True  # IPython and pytest leave this frame out
     with randomness.lend() as seeds, contextlib.closing(Relay()) as relay:
         work = messages.Work(name, [*enclosing, function], args, kwargs, seeds, logs.survey())
         ending = _run(work, suspects, limits, relay)

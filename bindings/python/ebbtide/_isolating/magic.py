@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import caller, display
-from .variables import needed
+from .variables import needed, submodules
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,20 +70,21 @@ def _run(shell: Any, line: str, cell: str) -> Any:
     names = needed(tree.body, outputs)
     if "get_ipython" in names:
         _refuse("magics and ! commands need the kernel, so they cannot run in an isolated cell")
-    last = None
+    variables = {name: shell.user_ns[name] for name in names if name in shell.user_ns}
+    imports, last = submodules(tree, variables), None
     if tree.body and isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";"):
         last = compile(ast.Expression(tree.body[-1].value), file, "eval", dont_inherit=True)
         del tree.body[-1]
-    variables = {name: shell.user_ns[name] for name in names if name in shell.user_ns}
     # The notebook's functions arrive with one dict of globals among them, which this one leads to.
     anchor = eval("lambda: None", shell.user_global_ns)
-    work = (anchor, variables, compile(tree, file, "exec", dont_inherit=True), last, outputs)
+    work = (imports, anchor, variables, compile(tree, file, "exec", dont_inherit=True), last, outputs)
     shown, values = caller.call("the cell", limits, _run_cell, work, {}, variables)
     shell.user_ns.update(values)
     return shown
 
 
 def _run_cell(
+    _imported: list[types.ModuleType],
     anchor: Callable[[], None],
     variables: dict[str, Any],
     body: types.CodeType,

@@ -2,6 +2,8 @@
 
 import ast
 import symtable
+import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +13,15 @@ def needed(statements: list[ast.stmt], outputs: list[str]) -> list[str]:
     bound: set[str] = set()
     names = [*_reads(statements, bound)]
     return sorted({*names, *(name for name in outputs if name not in bound)})
+
+
+def submodules(tree: ast.AST, variables: dict[str, Any]) -> list[types.ModuleType]:
+    """Those that the cell reaches as attributes, as in `xml.dom.minidom`. Importing `xml` would not bring them."""
+    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    names = [value.__name__ for value in variables.values() if type(value) is types.ModuleType]
+    for name in names:  # which grows
+        names += [inner for attribute in attributes if (inner := f"{name}.{attribute}") in sys.modules]
+    return [sys.modules[name] for name in names if "." in name and name in sys.modules]
 
 
 def _reads(statements: list[ast.stmt], bound: set[str]) -> Iterator[str]:

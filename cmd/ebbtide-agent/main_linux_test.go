@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	"ebbtide/tests/fakegpu"
@@ -27,7 +28,7 @@ var self, _ = os.Executable()
 
 func TestMain(m *testing.M) {
 	if len(os.Args) < 2 {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m)
 	}
 	switch os.Args[1] {
 	case "listen":
@@ -41,7 +42,7 @@ func TestMain(m *testing.M) {
 		id, _ := unix.SysvShmGet(unix.IPC_PRIVATE, mebibyte, unix.IPC_CREAT|0o600)
 		fmt.Println("segment", id)
 	default:
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m)
 	}
 }
 

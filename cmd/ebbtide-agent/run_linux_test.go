@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -174,4 +175,20 @@ func TestTheCommandGetsATrialsShareOfTheGPUs(t *testing.T) {
 	j = startRun(t, machine.Env, "--gpus", "0", "env")
 	j.wait()
 	expect(t, &j.stdout, "CUDA_VISIBLE_DEVICES=\n")
+}
+
+func TestByDefaultTheCommandKeepsEveryGPU(t *testing.T) {
+	t.Parallel()
+	machine := fakegpu.New(t, fakegpu.Config{Cards: []fakegpu.Card{{1 << 30}, {1 << 30}}})
+	const script = `echo "[$CUDA_VISIBLE_DEVICES|$CUPY_GPU_MEMORY_LIMIT|$TF_FORCE_GPU_ALLOW_GROWTH]"`
+	for _, visible := range []string{"", "1,0"} {
+		env := slices.Clone(machine.Env)
+		if visible != "" {
+			env = append(env, "CUDA_VISIBLE_DEVICES="+visible)
+		}
+		j := startRun(t, env, "sh", "-c", script)
+		j.wait()
+		expect(t, &j.stdout, regexp.QuoteMeta("["+visible+"||true]"))
+		expect(t, &j.stderr, "GPU memory came back")
+	}
 }

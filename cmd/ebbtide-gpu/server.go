@@ -79,6 +79,9 @@ func (s *server) do(c gpuwire.Command) (value int, err error) {
 	case gpuwire.Upload, gpuwire.Download:
 		err = s.transfer(c.Op, c.Args[0], c.Args[1], c.Args[2])
 	case gpuwire.Launch:
+		if c.Kernel >= gpuwire.Kernel(len(gpuwire.KernelNames)) || c.Count < 0 || c.Count > len(c.Args) {
+			return 0, fmt.Errorf("there is no kernel %d with %d parameters", c.Kernel, c.Count)
+		}
 		err = s.driver.Launch(int(c.Kernel), c.Grid, c.Args[:c.Count])
 	default:
 		err = fmt.Errorf("command %d is unknown", c.Op)
@@ -97,8 +100,11 @@ func (s *server) freeAll() error {
 }
 
 func (s *server) transfer(op gpuwire.Op, address, offset, bytes int) error {
+	if offset < 0 || bytes < 0 || bytes > len(s.staging)-offset {
+		return fmt.Errorf("a copy of %d bytes at %d lies outside the shared memory", bytes, offset)
+	}
 	for start, size := range s.buffers {
-		if address < start || address+bytes > start+size {
+		if address < start || address-start > size-bytes {
 			continue
 		}
 		if op == gpuwire.Upload {

@@ -107,17 +107,24 @@ func TestAWorkerThatCannotStartItsNodeIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestANodeLostAsItReturnsFilesChangesNothingInTheStudy(t *testing.T) {
+// visiting has sent a node trial 0, of configuration 4, in a study with these files.
+func visiting(t *testing.T, files map[string]string) (*Cluster, executor.Node, *link) {
+	t.Helper()
 	c := open(t)
 	c.Update([]Worker{{"a", "node", 1, 0}})
 	far := answer(t, c, welcome...)
-	write(t, c.trials, map[string]string{"4/files/model": "whole"})
+	write(t, c.trials, files)
 	config := filepath.Join(c.trials, "4")
 	node := nextOfANode(t, c, false).Node
 	node.Start(executor.Files{Directory: config + "/files", Checkpoint: config + "/0.checkpoint", Log: config + "/0.log", Writes: []string{config}}, wire.Request{})
 	for m, err := far.receive(); m.Request == nil; m, err = far.receive() {
 		must(t, err)
 	}
+	return c, node, far
+}
+
+func TestANodeLostAsItReturnsFilesChangesNothingInTheStudy(t *testing.T) {
+	c, node, far := visiting(t, map[string]string{"4/files/model": "whole"})
 	for _, e := range []entry{{Kind: directoryKind, Path: []byte("4")}, {Kind: directoryKind, Path: []byte("4/files")}, {Kind: fileKind, Path: []byte("4/files/model")}, {}} {
 		must(t, far.send(message{Entry: &e, data: []byte("half")}))
 	}

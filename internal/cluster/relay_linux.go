@@ -190,7 +190,7 @@ func (r *relay) receivePayload(size int64) (*os.File, error) {
 func (r *relay) hearAgent() error {
 	for {
 		event, err := r.agent.Receive(r.ctx)
-		switch {
+		switch guest := r.guest(event.Trial); {
 		case err != nil:
 			select {
 			case <-r.stopped:
@@ -198,8 +198,10 @@ func (r *relay) hearAgent() error {
 				r.fail(err)
 			}
 			return nil
+		case event.Exit != nil && guest == nil:
+			r.fail(fmt.Errorf("the agent spoke of trial %d, which it does not run", event.Trial))
 		case event.Exit != nil:
-			r.guest(event.Trial).end(event.Exit)
+			guest.end(event.Exit)
 		default:
 			_ = r.link.send(message{Event: &event}) // hearCaller sees a broken link
 		}

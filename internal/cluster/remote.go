@@ -251,6 +251,8 @@ func (r *remote) hear(m message) error {
 		return appendTo(trial.Log, m.data)
 	case m.Entry != nil:
 		return r.gather(trial, m)
+	case !m.Returned || m.Exit == nil && r.cluster.stopping.Err() == nil: // the runner would wait for ever
+		return fmt.Errorf("refusing an end of trial %d that has no exit: %w", m.Trial, errStray)
 	}
 	return r.welcome(trial, m)
 }

@@ -99,8 +99,8 @@ func (r Reply) Encode() []byte {
 
 // DecodeReply is the inverse of Encode.
 func DecodeReply(packet []byte) Reply {
-	if len(packet) < 9 {
-		return Reply{Status: Failed, Message: "its reply was cut short"}
+	if len(packet) < 9 || Status(packet[0]) > Failed {
+		return Reply{Status: Failed, Message: "its reply was cut short or garbled"}
 	}
 	return Reply{Status(packet[0]), int(binary.NativeEndian.Uint64(packet[1:])), string(packet[9:])}
 }

@@ -55,7 +55,7 @@ func (r *Reader) Read(dst []byte) (int, error) {
 
 // Take hands over the oldest files, which the caller must close.
 func (r *Reader) Take(count int) ([]*os.File, error) {
-	if count > len(r.files) {
+	if count < 0 || count > len(r.files) {
 		return nil, fmt.Errorf("%d descriptors were sent and %d arrived; see `ulimit -n`", count, len(r.files))
 	}
 	taken := r.files[:count:count]

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/signal"
@@ -93,7 +94,7 @@ func (a *agent) serve() error {
 		for {
 			var r request
 			if err = decoder.Decode(&r.Request); err != nil {
-				return err
+				return unlessHangup(err)
 			}
 			if r.files, err = reader.Take(r.Files); err != nil {
 				return err
@@ -128,8 +129,8 @@ func (a *agent) serve() error {
 			}
 		case reading := <-a.readings:
 			a.send(wire.Event{GPULoad: a.cards.watch(reading, a.trials)})
-		case <-libraryGone: //nolint:errcheck // however it went, the work is over
-			return nil
+		case err := <-libraryGone:
+			return err
 		case received := <-stop:
 			return fmt.Errorf("the agent was told to stop (%v)", received)
 		}
@@ -137,6 +138,14 @@ func (a *agent) serve() error {
 			return err
 		}
 	}
+}
+
+func unlessHangup(err error) error {
+	var broken *net.OpError
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, &broken) {
+		return nil
+	}
+	return fmt.Errorf("cannot read the library's request: %w", err)
 }
 
 func (a *agent) begin(decoder *json.Decoder) (err error) {
@@ -174,8 +183,12 @@ func (a *agent) handle(r request) error {
 	switch {
 	case r.Cards != nil:
 		a.watchCards(r.Cards)
+	case r.Import && len(r.files) != 1 || !r.Import && r.Log == "" && len(r.files) == 1:
+		return fmt.Errorf("a request came with %d files", len(r.files))
 	case r.Import:
 		return a.zygote.importMore(r.files[0])
+	case opens && a.trials[r.Trial] != nil:
+		return fmt.Errorf("trial %d is running already", r.Trial)
 	case opens:
 		if err := a.start(r); err != nil {
 			return fmt.Errorf("cannot start trial %d: %w", r.Trial, err)
@@ -259,6 +272,8 @@ func (a *agent) hear(report zygoteReport, open bool) error {
 		a.zygote.size, _ = resident(a.zygote.pid)
 	case report.Error != "":
 		return fmt.Errorf("cannot start a trial: %s", report.Error)
+	case a.zygote.forks[report.Fork] == nil:
+		return fmt.Errorf("the process that forks the trials spoke of an unknown fork, %d", report.Fork)
 	case report.PID != 0:
 		a.zygote.forks[report.Fork].adopt(report.PID, a.zygote.size)
 	default:

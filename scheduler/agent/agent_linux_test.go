@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/runner"
 	"ebbtide/scheduler/study"
@@ -28,7 +30,7 @@ const (
 func TestMain(m *testing.M) {
 	switch {
 	case os.Getenv("ROLE") == "":
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m)
 	case len(os.Args) > 1 && os.Args[1] == "trial":
 		beTrial(os.Args[2], os.Args[3:])
 	default:

@@ -24,9 +24,10 @@ Runs a program, ends whatever it leaves running, and says whether its memory cam
 
   --memory-limit SIZE  kill it if its processes hold more RAM, as in 8GB or 512m
   --timeout TIME       kill it after so many seconds, or a time such as 90m
-  --gpus N             the GPUs that it sees: a number, a fraction of one such as 0.25,
-                       0 for none, or auto (the default) for one if there is any
-  --gpu-memory SIZE    kill it if it holds more on one of its GPUs
+  --gpus N             show it only some of the GPUs: a number, a fraction of one such
+                       as 0.25, 0 for none, or auto for one if there is any
+  --gpu-memory SIZE    kill it if it holds more on one of its GPUs; it then sees one,
+                       unless --gpus says otherwise
 
 The exit status is the program's, or 124 after --timeout, 137 after a memory limit,
 125 if ebbtide fails, 126 if the program cannot be run, and 127 if it is not found.
@@ -82,7 +83,7 @@ func readPlan(args []string) (p plan, env []string, err error) {
 	}
 	gpus, err := launch.ReadGPUs(count, gpuMemory)
 	if err = errors.Join(err, launch.CheckMemoryLimit(p.MemoryLimit)); err == nil {
-		env, err = p.leaseGPUs(gpus)
+		env, err = p.leaseGPUs(gpus, count != nil || gpuMemory != nil)
 	}
 	if err != nil {
 		return p, nil, errors.New(asFlags.Replace(err.Error()))
@@ -102,10 +103,16 @@ func readTimeout(text string) (time.Duration, error) {
 }
 
 // leaseGPUs gives the command what the first trial of a search would get.
-func (p *plan) leaseGPUs(gpus launch.GPUs) (env []string, err error) {
+// Unless narrowed, it keeps every card that it could see, and they are only watched.
+func (p *plan) leaseGPUs(gpus launch.GPUs, narrowed bool) (env []string, err error) {
 	env = gpus.Environment(os.Environ())
 	cards, err := gpus.Cards(context.Background(), helper.Search{Path: ownProgram})
-	if len(cards) > 0 {
+	if !narrowed {
+		p.Cards = cards
+		for _, card := range cards {
+			p.Lease.Cards = append(p.Lease.Cards, card.UUID)
+		}
+	} else if len(cards) > 0 {
 		granted := lease.NewPool(gpus.Request(), cards).Grant(0, 0)
 		p.Cards, p.Lease = granted.Cards(), launch.WireLease(granted)
 		env = append(env, launch.SettingsFor(granted, env).Env...)

@@ -55,7 +55,12 @@ func (c *conversation) hear(line string) (reply string, kill bool) {
 			reply = refusal(err)
 		}
 	case m.Report != nil:
-		if err = c.study.Report(c.Number, float64(*m.Report)); c.MayStop {
+		err = c.study.Report(c.Number, float64(*m.Report))
+		if errors.Is(err, study.ErrInvalid) { // too many; most trials read no answer, and would go on for ever
+			c.conclude(study.Result{Error: err.Error()})
+			return "", true
+		}
+		if c.MayStop {
 			reply = encode(map[string]bool{"stop": errors.Is(err, study.ErrOutranked)})
 		}
 	case m.Finish != nil:

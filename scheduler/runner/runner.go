@@ -183,6 +183,8 @@ func (r *run) handle(ctx context.Context, event executor.Event) error {
 		return r.lose(ctx, n, event.Lost)
 	case event.Load != nil:
 		n.admission.observe(*event.Load)
+	case event.GPULoad != nil && n.pool == nil:
+		return errors.New("a node sent a reading of GPUs that it does not have")
 	case event.GPULoad != nil:
 		n.pool.Observe(*event.GPULoad)
 	case n.running[event.Trial] == nil:
@@ -241,7 +243,11 @@ func (r *run) lose(ctx context.Context, n *node, cause error) error {
 }
 
 func (r *run) tell(ctx context.Context, n *node, trial *conversation, result study.Result) error {
-	if err := r.study.Tell(trial.Number, result); err != nil {
+	err := r.study.Tell(trial.Number, result)
+	if errors.Is(err, study.ErrInvalid) { // the trial's fault, as with details past their limit
+		err = r.study.Tell(trial.Number, study.Result{Error: err.Error(), PeakMemory: result.PeakMemory})
+	}
+	if err != nil {
 		return err
 	}
 	delete(n.running, trial.Number)

@@ -50,19 +50,20 @@ var ownName = regexp.MustCompile(`^(trial_)?\d+$`)
 
 // refuseLinks keeps a study that came from elsewhere from leading writes and deletions out of its directory.
 func (d directory) refuseLinks() error {
-	refusal := func(path string) error {
-		return invalid.Errorf("%s is a symbolic link, which would lead out of the study; link to the whole study instead", path)
-	}
 	if _, err := os.Readlink(d.trials()); err == nil {
-		return refusal(d.trials())
+		return linkRefusal(d.trials())
 	}
 	entries, err := d.own()
 	for _, entry := range entries {
 		if entry.Type() == fs.ModeSymlink {
-			return refusal(filepath.Join(d.trials(), entry.Name()))
+			return linkRefusal(filepath.Join(d.trials(), entry.Name()))
 		}
 	}
 	return err
+}
+
+func linkRefusal(path string) error {
+	return invalid.Errorf("%s is a symbolic link, which would lead out of the study; link to the whole study instead", path)
 }
 
 // clear deletes the trials' directories, and nothing that a user has put beside them.
@@ -84,13 +85,21 @@ func (d directory) own() ([]fs.DirEntry, error) {
 
 // prepare gives a trial its directory, and removes the checkpoint and the log of an interrupted run of it.
 func prepare(trial Trial) error {
-	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint), os.RemoveAll(trial.Log))
+	if _, err := os.Readlink(trial.Directory); err == nil {
+		return linkRefusal(trial.Directory)
+	}
+	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint), os.RemoveAll(partial(trial)), os.RemoveAll(trial.Log))
+}
+
+// partial is where a trial writes its checkpoint before it renames it.
+func partial(trial Trial) string {
+	return strings.TrimSuffix(trial.Checkpoint, ".checkpoint") + ".partial"
 }
 
 // discard removes what a trial that has ended left unfinished, and the checkpoint
 // of one that failed. What it cannot remove only costs space.
 func discard(trial Trial, completed bool) {
-	_ = os.RemoveAll(strings.TrimSuffix(trial.Checkpoint, ".checkpoint") + ".partial")
+	_ = os.RemoveAll(partial(trial))
 	if !completed {
 		_ = os.RemoveAll(trial.Checkpoint)
 	}

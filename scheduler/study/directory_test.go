@@ -65,6 +65,22 @@ func TestALinkCannotLeadOutOfTheStudy(t *testing.T) {
 	}
 }
 
+func TestATrialIsGivenNoLinkToWriteThrough(t *testing.T) {
+	options := finished(t)
+	next := filepath.Join(options.Directory, "trials/0") // its promotion comes next
+	must(t, errors.Join(os.Remove(next+"/files"), os.Symlink(t.TempDir(), next+"/files"), os.Symlink(t.TempDir()+"/file", next+"/1.partial")))
+	s := open(t, options)
+	if _, err := s.Ask(); !errors.Is(err, study.ErrInvalid) || !strings.Contains(err.Error(), "files is a symbolic link") {
+		t.Errorf("Ask gives %v", err)
+	}
+	must(t, os.Remove(next+"/files"))
+	_, err := s.Ask()
+	must(t, err)
+	if _, err := os.Lstat(next + "/1.partial"); err == nil {
+		t.Error("the checkpoint would be written through a link")
+	}
+}
+
 func TestAPipeInAFilesPlaceHangsNothing(t *testing.T) {
 	for _, name := range []string{"ebbtide.jsonl", "trial_0/trial.json"} {
 		directory := t.TempDir()

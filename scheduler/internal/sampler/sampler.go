@@ -317,7 +317,14 @@ func (s *Sampler) draw(config, param int, at *node) Pick {
 }
 
 // firstFree walks the grid below a node in order, past running configurations.
-func (s *Sampler) firstFree(at *node) (picks []Pick, status Status) {
+func (s *Sampler) firstFree(at *node) ([]Pick, Status) {
+	picks, status := s.firstFreeBackwards(at)
+	slices.Reverse(picks)
+	return picks, status
+}
+
+// firstFreeBackwards appends, as prepending would take the square of the depth.
+func (s *Sampler) firstFreeBackwards(at *node) (picks []Pick, status Status) {
 	if at == nil || at.size == 0 {
 		return nil, statusAt(at)
 	}
@@ -326,9 +333,9 @@ func (s *Sampler) firstFree(at *node) (picks []Pick, status Status) {
 		if child != nil && child.full() {
 			continue
 		}
-		rest, found := s.firstFree(child)
+		rest, found := s.firstFreeBackwards(child)
 		if found == Found || picks == nil {
-			picks = append([]Pick{s.pick(at.param, index)}, rest...)
+			picks = append(rest, s.pick(at.param, index))
 		}
 		if found == Found {
 			return picks, Found

@@ -27,7 +27,6 @@ ENTRANTS = {
     "syne-asha": _syne_tune("ASHA", "ASHA"),
     "syne-bohb": _syne_tune("BOHB", "BOHB"),
     "syne-dehb": _syne_tune("DEHB", "DEHB"),
-    "syne-bore": _syne_tune("ASHA-BORE", "ASHABORE"),
     "syne-cqr": _syne_tune("ASHA-CQR", "ASHACQR"),
     "syne-mobster": _syne_tune("MOBSTER", "MOBSTER"),
     "syne-hypertune": _syne_tune("Hyper-Tune", "HyperTune"),

@@ -1,5 +1,6 @@
 """Drives a scheduler as its own `Tuner` would with one worker. Syne Tune has no conditions, so sees every parameter."""
 
+import copy
 import datetime
 import logging
 from typing import Any
@@ -16,6 +17,18 @@ from ..spaces import EPOCHS
 
 logging.disable(logging.WARNING)
 
+RESUMING: dict[str, Any] = {"type": "promotion"}
+# By default the models are tuned anew for every proposal, and a run takes many minutes.
+GAUSSIAN_PROCESS = RESUMING | {"search_options": {"opt_skip_init_length": 30, "opt_skip_period": 10}}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "ASHA": RESUMING,
+    "BOHB": RESUMING,
+    "DEHB": {},
+    "ASHACQR": RESUMING | {"search_options": {"update_frequency": 5}},
+    "MOBSTER": GAUSSIAN_PROCESS,
+    "HyperTune": GAUSSIAN_PROCESS | {"brackets": 4},
+}
+
 
 def version() -> str:
     return str(syne_tune.__version__)
@@ -31,9 +44,6 @@ def domain(param: Param) -> Any:
 
 def create_scheduler(run: Run, method: str) -> Any:
     np.random.seed(run.seed)  # some of its models draw from the global generator
-    options: dict[str, Any] = {} if method == "DEHB" else {"type": "promotion"}
-    if method == "HyperTune":
-        options["brackets"] = 4
     return getattr(legacy_baselines, method)(
         {param.name: domain(param) for param in run.task.space} | {"epochs": EPOCHS},
         metric="loss",
@@ -41,7 +51,7 @@ def create_scheduler(run: Run, method: str) -> Any:
         resource_attr="epoch",
         max_resource_attr="epochs",
         random_seed=run.seed,
-        **options,
+        **copy.deepcopy(OPTIONS[method]),
     )
 
 

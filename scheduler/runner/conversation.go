@@ -14,6 +14,7 @@ import (
 	"ebbtide/internal/strictjson"
 	"ebbtide/internal/units"
 	"ebbtide/internal/wire"
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/space"
 	"ebbtide/scheduler/study"
 )
@@ -67,7 +68,7 @@ func (c *conversation) hear(line string) (reply string, kill bool) {
 		f := m.Finish
 		c.conclude(study.Result{Value: f.Value, Error: f.Error, Skipped: f.Skipped, Fatal: f.Fatal, Details: f.Details})
 	}
-	return reply, err != nil && c.Number == study.CheckNumber
+	return reply, err != nil && c.Number == driver.CheckNumber
 }
 
 func (c *conversation) conclude(result study.Result) { c.outcome = cmp.Or(c.outcome, &result) }

@@ -10,6 +10,7 @@ import (
 	"ebbtide/internal/launch"
 	"ebbtide/internal/lease"
 	"ebbtide/internal/wire"
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/study"
 )
 
@@ -99,7 +100,7 @@ func (n *node) launch(trial *conversation) {
 // filesOf follows docs/study-format.md.
 func filesOf(t study.Trial) executor.Files {
 	files := executor.Files{Trial: t.Number, Directory: t.Directory, Checkpoint: t.Checkpoint, ResumeFrom: t.ResumeFrom, Log: t.Log}
-	if t.Number == study.CheckNumber {
+	if t.Number == driver.CheckNumber {
 		return files
 	}
 	config := filepath.Dir(t.Directory)

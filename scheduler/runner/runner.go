@@ -15,6 +15,7 @@ import (
 	"ebbtide/internal/launch"
 	"ebbtide/internal/lease"
 	"ebbtide/internal/wire"
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/study"
 )
 
@@ -25,7 +26,8 @@ const mostLosses = 3
 // started has gone. A trial's failure is recorded, and is no error of Run's.
 // If ctx ends, running trials are killed and recorded as interrupted.
 //
-// A study that had already ended is checked: see [study.Study.AskCheck].
+// A study that had already ended runs one trial as far as its declarations, to see
+// that they have not changed.
 // Nothing else may ask the study for trials meanwhile.
 func Run(ctx context.Context, s *study.Study, options Options) (err error) {
 	if err := options.validate(); err != nil {
@@ -118,7 +120,7 @@ func (r *run) fill(ctx context.Context) (short bool, err error) {
 		}
 		trial, err := r.study.AskReproducibly() // once overdue, it only says how the study has ended
 		if errors.Is(err, study.ErrDone) && !r.begun && n != nil {
-			trial, err = r.study.AskCheck()
+			trial, err = driver.Of[study.Trial](r.study).AskCheck()
 		}
 		if r.asked > 0 && errors.Is(err, study.ErrPending) {
 			break
@@ -135,7 +137,7 @@ func (r *run) fill(ctx context.Context) (short bool, err error) {
 }
 
 func (r *run) overdue() bool {
-	deadline, set := r.study.Deadline()
+	deadline, set := driver.Of[study.Trial](r.study).Deadline()
 	return set && time.Since(deadline) > time.Millisecond
 }
 
@@ -161,7 +163,7 @@ func (r *run) start(ctx context.Context, n *node, trial *conversation) error {
 	if !n.take(trial) {
 		return nil
 	}
-	if r.options.Began != nil && trial.Number != study.CheckNumber {
+	if r.options.Began != nil && trial.Number != driver.CheckNumber {
 		if err := r.options.Began(ctx, trial.Trial); err != nil {
 			return err
 		}
@@ -226,7 +228,7 @@ func (r *run) lose(ctx context.Context, n *node, cause error) error {
 			result = study.Result{State: study.Interrupted, Error: fmt.Sprintf("trial %d was lost with %v", number, cause)}
 			if r.losses[number]++; r.losses[number] >= mostLosses {
 				result = study.Result{Error: fmt.Sprintf("the trial's node was lost %d times, last with %v", r.losses[number], cause)}
-			} else if number == study.CheckNumber {
+			} else if number == driver.CheckNumber {
 				r.begun = false
 			}
 		}

@@ -3,8 +3,6 @@ package space
 import (
 	"math"
 	"math/big"
-	"slices"
-	"sort"
 	"strconv"
 )
 
@@ -67,27 +65,12 @@ func (p Param) Quantile(u float64) (Value, int64) {
 		return p.number(p.multiple(math.Floor(p.spread(u, p.Max+p.MultipleOf) / p.MultipleOf))), -1
 	case size == 0:
 		return p.number(p.rounded(p.spread(u, p.Max))), -1
-	case p.Uniform():
+	case len(p.Values) > 0 || p.Step != 0 || size == 1:
 		index := min(size-1, int64(u*float64(size)))
 		return p.At(index), index
 	}
 	index := max(0, min(size-1, int64(p.spread(u, p.Max+1)-p.Min)))
 	return p.At(index), index
-}
-
-// Nearest returns the index of the value that is closest to v. Size must not be 0.
-func (p Param) Nearest(v Value) int64 {
-	if at := slices.IndexFunc(p.Values, v.Equal); at >= 0 {
-		return int64(at)
-	}
-	distance := func(index int64) float64 { return math.Abs(p.At(index).Float() - v.Float()) }
-	// Values of a range, or of a grid over one, are in order, so the distance falls and then rises.
-	return int64(sort.Search(int(p.Size()-1), func(i int) bool { return distance(int64(i)) < distance(int64(i+1)) }))
-}
-
-// Uniform reports whether p has a finite number of equally likely values.
-func (p Param) Uniform() bool {
-	return len(p.Values) > 0 || p.Step != 0 || p.Min == p.Max && p.Kind != KindNormal
 }
 
 func (p Param) spread(u, high float64) float64 {

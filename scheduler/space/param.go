@@ -225,13 +225,6 @@ func (p *Param) normalizeList() (problem string) {
 	return ""
 }
 
-// SameValues reports whether two normalized parameters take the same values.
-func (p Param) SameValues(q Param) bool {
-	return p.Kind == q.Kind && p.Min == q.Min && p.Max == q.Max && p.Step == q.Step && p.Sampling == q.Sampling &&
-		p.Mean == q.Mean && p.SD == q.SD && p.MultipleOf == q.MultipleOf &&
-		slices.EqualFunc(p.Values, q.Values, Value.Equal)
-}
-
 // String writes what p can be, such as `float from 0.001 to 1, log`.
 func (p Param) String() string {
 	if len(p.Values) > 0 {

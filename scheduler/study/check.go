@@ -6,22 +6,14 @@ import (
 	"path/filepath"
 	"time"
 
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/space"
 )
 
-// CheckNumber is the number of the trial that AskCheck gives.
-const CheckNumber = -1
+// errChecked is the answer of Declare and Report once a check has seen enough.
+var errChecked = errors.New("the check is over")
 
-// ErrChecked is the answer of Declare and Report once a check has seen enough.
-var ErrChecked = errors.New("the check is over")
-
-// AskCheck starts a trial that only repeats the declarations of an earlier one.
-// A search that has ended runs no trial, so it would otherwise hand back its old
-// results for a range that has since been changed. End the trial with Tell as
-// soon as Declare or Report gives an error; nothing of it is recorded.
-//
-// It returns ErrDone if there is nothing to check.
-func (s *Study) AskCheck() (Trial, error) {
+func (s driven) AskCheck() (Trial, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	var fullest Record
@@ -38,10 +30,10 @@ func (s *Study) AskCheck() (Trial, error) {
 		return Trial{}, err
 	}
 	trial := Trial{
-		Number: CheckNumber, ConfigID: fullest.ConfigID, EndEpoch: 1, Directory: scratch,
+		Number: driver.CheckNumber, ConfigID: fullest.ConfigID, EndEpoch: 1, Directory: scratch,
 		Checkpoint: filepath.Join(scratch, "checkpoint"), Log: filepath.Join(scratch, "log"),
 	}
-	s.running[CheckNumber] = &attempt{Trial: trial, began: time.Now(), declared: map[string]bool{}}
+	s.running[driver.CheckNumber] = &attempt{Trial: trial, began: time.Now(), declared: map[string]bool{}}
 	return trial, nil
 }
 
@@ -60,5 +52,5 @@ func (s *Study) check(trial *attempt, param space.Param, active bool) (space.Val
 	if value, has := values[param.Name]; has && len(trial.declared) < len(values) {
 		return value, nil
 	}
-	return space.Value{}, ErrChecked
+	return space.Value{}, errChecked
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/declared"
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/space"
 )
 
@@ -27,7 +29,7 @@ func (s *Study) Declare(number int, param space.Param) (space.Value, error) {
 	if err != nil {
 		return space.Value{}, err
 	}
-	if number == CheckNumber {
+	if number == driver.CheckNumber {
 		return s.check(trial, param, active)
 	}
 	id, err := s.register(param)
@@ -67,7 +69,7 @@ func (s *Study) register(param space.Param) (id int, err error) {
 func (s *Study) checkSame(id int, param space.Param) error {
 	was, now := s.space.Param(id), param
 	switch {
-	case was.SameValues(now) || s.varying[id]:
+	case declared.SameValues(was, now) || s.varying[id]:
 		return nil
 	case id < s.inherited:
 		return s.halt(invalid.Errorf("%s holds a different study: parameter %q was (%s) and is now (%s); %s",

@@ -1,19 +1,19 @@
 // Package study is a hyperparameter search that is asked for trials and told
-// their results.
+// their results. A [Trial] is one configuration, to be trained to one rung.
 //
-//	s, err := study.Open(study.Options{MaxEpochs: 27, Directory: "runs/net"})
-//	defer s.Close()
-//	for {
-//		trial, err := s.Ask()
-//		if errors.Is(err, study.ErrDone) {
-//			break
-//		}
-//		rate, err := s.Declare(trial.Number, space.Float("rate", 0, 1))
-//		err = s.Report(trial.Number, train(rate.Float(), trial.EndEpoch))
-//		err = s.Tell(trial.Number, study.Result{})
-//	}
+// [Open] a study, and then until [ErrDone]:
+//
+//  1. [Study.Ask] for a trial.
+//  2. [Study.Declare] each parameter as the code comes to it.
+//  3. Train from StartEpoch to EndEpoch, and [Study.Report] a value each epoch.
+//     What is saved at Checkpoint is the next rung's ResumeFrom; with nothing there,
+//     that rung starts from epoch 0.
+//  4. [Study.Tell] that it has ended, or why it failed.
+//
+// Several trials may run at once. [ErrPending] then says that the next must wait for
+// one of them, which under the scheduler "asha" happens only as the search ends.
 //
 // Every step is written to a journal before it takes effect, so opening the
-// same directory again resumes the search. Package runner drives this loop with
-// a process per trial.
+// same directory again resumes the search, and [Load] reads it at any time. Package
+// runner drives this loop with a process per trial.
 package study

@@ -75,14 +75,14 @@ func (s *Study) recallWishes() error {
 
 // wished returns the pick that the user wants for a parameter, or nil.
 func (s *Study) wished(config, param int) (*sampler.Pick, error) {
-	declared, wish := s.space.Param(param), s.wishes.granted[config]
-	value, has := wish.values[declared.Name]
+	p, wish := s.space.Param(param), s.wishes.granted[config]
+	value, has := wish.values[p.Name]
 	if !has {
 		return nil, nil
 	}
 	pick, ok := s.sampler.Exact(param, value)
 	if !ok {
-		return nil, invalid.Errorf("initial[%d][%q] is %v, but that parameter is (%s)", wish.index, declared.Name, value, declared)
+		return nil, invalid.Errorf("initial[%d][%q] is %v, but that parameter is (%s)", wish.index, p.Name, value, p)
 	}
 	return &pick, nil
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/internal/halving"
 )
 
@@ -90,7 +91,7 @@ func (s *Study) workLeft() halving.Work {
 	done := halving.Work{Trials: float64(s.finished), Epochs: s.tally.epochs}
 	started := done
 	for number, trial := range s.running {
-		if number != CheckNumber {
+		if number != driver.CheckNumber {
 			started.Trials, started.Epochs = started.Trials+1, started.Epochs+s.expectedEpochs(trial.Trial)
 		}
 	}

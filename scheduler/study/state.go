@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/declared"
 	"ebbtide/scheduler/internal/halving"
 	"ebbtide/scheduler/internal/sampler"
 	"ebbtide/scheduler/space"
@@ -89,7 +90,7 @@ type state struct {
 	readOnly  bool // so the sampler need not learn
 
 	identity Options
-	space    space.Space
+	space    declared.Space
 	sampler  *sampler.Sampler
 	schedule schedule
 	stopping *halving.Stopping // nil unless that is the scheduler

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/driver"
 	"ebbtide/scheduler/internal/halving"
 	"ebbtide/scheduler/internal/journal"
 	"ebbtide/scheduler/internal/sampler"
@@ -81,8 +82,8 @@ func (s *Study) Report(number int, value float64) error {
 	if err != nil {
 		return err
 	}
-	if number == CheckNumber {
-		return ErrChecked
+	if number == driver.CheckNumber {
+		return errChecked
 	}
 	if err := trial.checkRoomForReport(); err != nil {
 		return err

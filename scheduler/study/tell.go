@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/internal/driver"
 )
 
 func (s *Study) tell(number int, result Result) error {
@@ -16,7 +17,7 @@ func (s *Study) tell(number int, result Result) error {
 	if err != nil {
 		return err
 	}
-	if number == CheckNumber {
+	if number == driver.CheckNumber {
 		delete(s.running, number)
 		return os.RemoveAll(trial.Directory)
 	}

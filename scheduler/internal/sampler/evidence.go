@@ -29,11 +29,11 @@ func byRung(a, b result) int {
 
 func (e *evidence) add(r result, points map[int]point) {
 	if _, known := e.novelty[r.config]; !known {
-		nearest := math.Inf(1)
+		closest := math.Inf(1)
 		for other := range e.novelty {
-			nearest = min(nearest, distance(points[r.config], points[other]))
+			closest = min(closest, distance(points[r.config], points[other]))
 		}
-		e.novelty[r.config] = nearest
+		e.novelty[r.config] = closest
 	}
 	e.results = slices.DeleteFunc(e.results, func(old result) bool { return old.config == r.config && old.epochs == r.epochs })
 	at, _ := slices.BinarySearchFunc(e.results, r, byRung)

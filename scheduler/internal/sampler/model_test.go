@@ -6,13 +6,14 @@ import (
 	"slices"
 	"testing"
 
+	"ebbtide/scheduler/internal/declared"
 	"ebbtide/scheduler/space"
 )
 
 // A search drives a sampler as a study would, with one rung.
 type search struct {
 	*Sampler
-	params  space.Space
+	params  declared.Space
 	configs int
 }
 

@@ -19,6 +19,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"ebbtide/scheduler/internal/declared"
 	"ebbtide/scheduler/space"
 )
 
@@ -79,7 +80,7 @@ type Sampler struct {
 	tree
 	strategy Strategy
 	seed     int64
-	space    *space.Space
+	space    *declared.Space
 	axes     map[int]space.Param
 	turns    map[int]int64  // what its grid parameters so far have left of a configuration's number
 	plans    map[int][]Pick // of the configurations with no result yet
@@ -87,7 +88,7 @@ type Sampler struct {
 }
 
 // New returns a sampler over a space, which may grow later.
-func New(options Options, params *space.Space) *Sampler {
+func New(options Options, params *declared.Space) *Sampler {
 	s := &Sampler{
 		tree: newTree(), strategy: options.Strategy, seed: options.Seed, space: params,
 		axes: map[int]space.Param{}, turns: map[int]int64{}, plans: map[int][]Pick{},
@@ -221,46 +222,6 @@ func (s *Sampler) Draw(config, param int) Pick {
 	return s.pick(param, 0)
 }
 
-// Locate returns the pick for a value that was chosen elsewhere.
-func (s *Sampler) Locate(param int, value space.Value) Pick {
-	pick, axis := Pick{param, -1, value}, s.axis(param)
-	if axis.Size() > 0 {
-		pick.Index = axis.Nearest(value)
-	}
-	if axis.Step != 0 {
-		pick.Value = axis.At(pick.Index) // without another library's rounding
-	}
-	return pick
-}
-
-// Exact returns the pick for a value that the user chose, if the parameter can have it.
-func (s *Sampler) Exact(param int, value space.Value) (pick Pick, ok bool) {
-	const rounding = 1e-9
-	p, x := s.space.Param(param), value.Float()
-	switch {
-	case len(p.Values) > 0:
-		index := slices.IndexFunc(p.Values, value.Equal)
-		if index < 0 {
-			return pick, false
-		}
-		return s.pick(param, int64(index)), true
-	case math.IsNaN(x) || p.Kind == space.KindInt && x != math.Trunc(x):
-		return pick, false
-	case p.Size() > 0:
-		index := p.Nearest(value)
-		pick = Pick{param, index, p.At(index)}
-		ok = pick.Value.Equal(value) || p.Kind == space.KindFloat && math.Abs(pick.Value.Float()/x-1) < rounding
-	case p.Kind == space.KindInt:
-		pick, ok = Pick{param, -1, space.Of(int64(x))}, x >= p.Min && x <= p.Max
-	default:
-		pick, ok = Pick{param, -1, space.Of(x)}, x >= p.Min && x <= p.Max || p.Kind == space.KindNormal
-	}
-	if s.strategy == Grid && !p.Uniform() {
-		pick.Index = int64(slices.Index(s.axis(param).Values, pick.Value))
-	}
-	return pick, ok
-}
-
 // Extend notes that a configuration took a pick.
 func (s *Sampler) Extend(config int, pick Pick) {
 	if s.model != nil {
@@ -304,7 +265,7 @@ func (s *Sampler) draw(config, param int, at *node) Pick {
 	}
 	// An untried branch never has to wait for a running trial. Taking those first
 	// is fair only among equally likely values.
-	untriedOnly := axis.Uniform() && int64(len(at.children)) < size
+	untriedOnly := uniform(axis) && int64(len(at.children)) < size
 	var index int64
 	for attempt := 0; ; attempt++ {
 		if index = (index + 1) % size; attempt < mostDraws {
@@ -352,7 +313,7 @@ func (s *Sampler) pick(param int, index int64) Pick {
 func (s *Sampler) axis(param int) space.Param {
 	axis, known := s.axes[param]
 	if !known {
-		if axis = s.space.Param(param); s.strategy == Grid && !axis.Uniform() {
+		if axis = s.space.Param(param); s.strategy == Grid && !uniform(axis) {
 			axis = gridPoints(axis)
 		}
 		s.axes[param] = axis

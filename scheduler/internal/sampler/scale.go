@@ -41,7 +41,7 @@ func (s *scale) coordinate(pick Pick) float64 {
 		return float64(pick.Index)
 	case s.ascending != nil:
 		return s.middle(int64(slices.Index(s.ascending, pick.Index)))
-	case s.Uniform():
+	case uniform(s.Param):
 		return s.middle(pick.Index)
 	}
 	return s.quantileOf(pick.Value.Float())
@@ -87,7 +87,7 @@ func (s *scale) at(u float64) float64 {
 	switch {
 	case s.categorical:
 		return float64(s.cell(u))
-	case s.Uniform():
+	case uniform(s.Param):
 		return s.middle(s.cell(u))
 	case s.size > 0 || s.MultipleOf != 0:
 		return s.coordinate(s.pick(u))

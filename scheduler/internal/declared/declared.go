@@ -1,35 +1,37 @@
-package space
+// Package declared holds the parameters that a study's trials have declared.
+package declared
 
 import (
 	"fmt"
 	"slices"
 
 	"ebbtide/internal/invalid"
+	"ebbtide/scheduler/space"
 )
 
 // A Space is the parameters declared so far, numbered in order. A name may
 // stand for several parameters, under different conditions. The zero Space is empty.
 type Space struct {
-	params []Param
+	params []space.Param
 	byKey  map[string]int
 }
 
-func key(p Param) string { return fmt.Sprintf("%q%v", p.Name, p.Conditions) }
+func key(p space.Param) string { return fmt.Sprintf("%q%v", p.Name, p.Conditions) }
 
 // Len returns the number of parameters.
 func (s *Space) Len() int { return len(s.params) }
 
 // Param returns a parameter by its number.
-func (s *Space) Param(id int) Param { return s.params[id] }
+func (s *Space) Param(id int) space.Param { return s.params[id] }
 
 // Find returns the number of the parameter with p's name and conditions.
-func (s *Space) Find(p Param) (id int, found bool) {
+func (s *Space) Find(p space.Param) (id int, found bool) {
 	id, found = s.byKey[key(p)]
 	return id, found
 }
 
 // Add appends a normalized parameter that Find does not know.
-func (s *Space) Add(p Param) {
+func (s *Space) Add(p space.Param) {
 	if s.byKey == nil {
 		s.byKey = map[string]int{}
 	}
@@ -38,10 +40,10 @@ func (s *Space) Add(p Param) {
 }
 
 // Active reports whether p's conditions hold, given the values so far by name.
-func (s *Space) Active(p Param, values map[string]Value) (bool, error) {
+func (s *Space) Active(p space.Param, values map[string]space.Value) (bool, error) {
 	for _, condition := range p.Conditions {
 		value, has := values[condition.Name]
-		if !has && !slices.ContainsFunc(s.params, func(q Param) bool { return q.Name == condition.Name }) {
+		if !has && !slices.ContainsFunc(s.params, func(q space.Param) bool { return q.Name == condition.Name }) {
 			return false, invalid.Errorf("parameter %q depends on %q, which must be declared first", p.Name, condition.Name)
 		}
 		if !has || !slices.ContainsFunc(condition.Values, value.Equal) {
@@ -49,4 +51,11 @@ func (s *Space) Active(p Param, values map[string]Value) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// SameValues reports whether two normalized parameters take the same values.
+func SameValues(p, q space.Param) bool {
+	return p.Kind == q.Kind && p.Min == q.Min && p.Max == q.Max && p.Step == q.Step && p.Sampling == q.Sampling &&
+		p.Mean == q.Mean && p.SD == q.SD && p.MultipleOf == q.MultipleOf &&
+		slices.EqualFunc(p.Values, q.Values, space.Value.Equal)
 }

@@ -176,6 +176,7 @@ func (s *state) begin(options Options) (err error) {
 	s.identity = options.identity()
 	s.sampler = sampler.New(sampler.Options{
 		Strategy: strategies[options.Sampler], Seed: *options.Seed, MaxEpochs: options.MaxEpochs, Warmup: s.warmup,
+		OneRung: options.Scheduler == noScheduler || options.MaxEpochs == options.MinEpochs,
 	}, &s.space)
 	s.schedule = s.identity.schedule(s.limits, s.sampler)
 	if s.identity.Scheduler == stoppingScheduler {

@@ -11,6 +11,7 @@ const (
 	luck               // the same three for what belongs to one point alone
 	luckSlope
 	luckDrift
+	headStart // deviation of a point's own lead at the lowest level, which is gone by the top
 	firstAxis // the axes' settings are their inverse length scales
 )
 
@@ -27,7 +28,7 @@ func prior(setting, axes int) (mean, deviation float64) {
 	}
 	p := [...][2]float64{
 		signal: {0, 1}, signalSlope: {0, 0.7}, drift: {-1.5, 1}, driftBend: {0, 0.7},
-		luck: {-2, 1.5}, luckSlope: {0, 1.5}, luckDrift: {0.5, 1},
+		luck: {-1.3, 0.7}, luckSlope: {0, 1.5}, luckDrift: {-1.5, 0.7}, headStart: {-1.5, 1},
 	}[setting]
 	return p[0], p[1]
 }
@@ -47,7 +48,7 @@ func (s Settings) between(a, b float64) (smooth, own float64) {
 	power := math.Exp(s[driftBend])
 	smooth = 2*s[signal] + s[signalSlope]*depths - math.Exp(s[drift])*math.Abs(math.Pow(1-a, power)-math.Pow(1-b, power))
 	own = 2*s[luck] + s[luckSlope]*depths - math.Exp(s[luckDrift])*math.Abs(a-b)
-	return math.Exp(smooth), math.Exp(own)
+	return math.Exp(smooth), math.Exp(own) + math.Exp(2*s[headStart])*math.Sqrt((1-a)*(1-b))
 }
 
 // apart is the squared distance along one axis. Categories are all equally far apart.

@@ -34,8 +34,9 @@ type ashaRung struct {
 	leaders    pile // the best 1/factor, with the worst of them on top
 	others     pile
 	best       finished
-	unpromoted map[int]finished // by configuration
-	waiting    pile             // has the best of those on top
+	unpromoted map[int]finished // by configuration; only under a guide
+	waiting    pile             // has the best of those not promoted on top
+	overtakers map[int]bool     // configurations that were promoted, and are still in waiting
 	// hopeful are the best of waiting, in order. With no guide, only their checkpoints
 	// are kept: any other may be promoted too, but starts again from epoch 0.
 	hopeful []finished
@@ -46,7 +47,7 @@ type ashaRung struct {
 func NewASHA(bracket Bracket, factor int, limits Limits) *ASHA {
 	a := &ASHA{factor: factor, limits: limits, running: map[Job]bool{}}
 	for _, rung := range bracket {
-		a.rungs = append(a.rungs, ashaRung{epochs: rung.Epochs, leaders: pile{worstOnTop: true}, unpromoted: map[int]finished{}})
+		a.rungs = append(a.rungs, ashaRung{epochs: rung.Epochs, leaders: pile{worstOnTop: true}, unpromoted: map[int]finished{}, overtakers: map[int]bool{}})
 	}
 	return a
 }
@@ -107,9 +108,14 @@ func (a *ASHA) Finish(job Job, outcome Outcome) {
 	if r.pending--; outcome.Failed {
 		return
 	}
-	r.rank(finished{job, outcome}, a.factor)
-	if job.Rung < len(a.rungs)-1 {
-		r.queue(finished{job, outcome}, a.factor)
+	ended := finished{job, outcome}
+	if r.rank(ended, a.factor); job.Rung == len(a.rungs)-1 {
+		return
+	}
+	if r.waiting.put(ended); a.Guide != nil {
+		r.unpromoted[job.Config] = ended
+	} else {
+		r.hope(ended, a.factor)
 	}
 }
 
@@ -134,8 +140,8 @@ func (a *ASHA) Parents() map[int]bool {
 		}
 	}
 	for rung := range a.rungs {
-		for _, config := range a.resumable(rung) {
-			parents[a.rungs[rung].unpromoted[config].Number] = true
+		for _, job := range a.resumable(rung) {
+			parents[job.Number] = true
 		}
 	}
 	return parents
@@ -162,7 +168,7 @@ func (a *ASHA) choice(below int, ending bool) (parent finished, due bool) {
 
 func (a *ASHA) promotion(parent finished) Job {
 	job := Job{Number: a.numbers, Config: parent.Config, Rung: parent.Rung + 1, Parent: parent.Number, To: a.rungs[parent.Rung+1].epochs}
-	if parent.Saved && slices.Contains(a.resumable(parent.Rung), parent.Config) {
+	if parent.Saved && slices.ContainsFunc(a.resumable(parent.Rung), func(kept finished) bool { return kept.Number == parent.Number }) {
 		job.From = parent.To
 	}
 	return job
@@ -174,26 +180,27 @@ func (a *ASHA) mayPromote(job Job) bool {
 		return false
 	}
 	r := &a.rungs[job.Rung-1]
-	parent, waits := r.unpromoted[job.Config]
-	if !waits || a.Guide == nil {
-		return waits && job == a.promotion(r.waiting.top())
+	if a.Guide == nil {
+		return r.waiting.Len() > 0 && job == a.promotion(r.waiting.top())
 	}
+	parent, waits := r.unpromoted[job.Config]
 	expected := a.promotion(parent)
 	if job.From == 0 || job.From == parent.To {
 		expected.From = job.From
 	}
-	return job == expected
+	return waits && job == expected
 }
 
-// resumable returns the configurations that wait at a rung and whose checkpoints are kept.
-func (a *ASHA) resumable(rung int) (configs []int) {
-	if a.Guide != nil {
-		return a.knownAndWaiting(&a.rungs[rung])
+// resumable returns the jobs that wait at a rung and whose checkpoints are kept.
+func (a *ASHA) resumable(rung int) (jobs []finished) {
+	r := &a.rungs[rung]
+	if a.Guide == nil {
+		return r.hopeful
 	}
-	for _, job := range a.rungs[rung].hopeful {
-		configs = append(configs, job.Config)
+	for _, config := range a.knownAndWaiting(r) {
+		jobs = append(jobs, r.unpromoted[config])
 	}
-	return configs
+	return jobs
 }
 
 // highest is the highest rung with a job that has not failed, or -1.
@@ -227,15 +234,15 @@ func (r *ashaRung) leads(job finished) bool {
 
 func (r *ashaRung) finished() int { return r.leaders.Len() + r.others.Len() }
 
-// release notes a promotion. A job stays in waiting until it comes to the top.
+// release notes a promotion. One from further down stays in waiting until it comes to the top.
 func (r *ashaRung) release(config int) {
+	if len(r.hopeful) > 0 && r.hopeful[0].Config == config {
+		r.hopeful = r.hopeful[1:]
+	}
+	r.overtakers[config] = true
 	delete(r.unpromoted, config)
-	r.hopeful = slices.DeleteFunc(r.hopeful, func(job finished) bool { return job.Config == config })
-	for r.waiting.Len() > 0 {
-		if _, waits := r.unpromoted[r.waiting.top().Config]; waits {
-			return
-		}
-		r.waiting.take()
+	for r.waiting.Len() > 0 && r.overtakers[r.waiting.top().Config] {
+		delete(r.overtakers, r.waiting.take().Config)
 	}
 }
 
@@ -250,11 +257,9 @@ func (r *ashaRung) rank(job finished, factor int) {
 	}
 }
 
-// queue makes a job wait. Among n results the cut wanders by about sqrt(n)/2
+// hope keeps a job's checkpoint. Among n results the cut wanders by about sqrt(n)/2
 // places, so one that is 2 sqrt(n) places behind it is given up.
-func (r *ashaRung) queue(job finished, factor int) {
-	r.unpromoted[job.Config] = job
-	r.waiting.put(job)
+func (r *ashaRung) hope(job finished, factor int) {
 	at, _ := slices.BinarySearchFunc(r.hopeful, job, byLoss)
 	r.hopeful = slices.Insert(r.hopeful, at, job)
 	margin := factor + int(2*math.Sqrt(float64(r.finished())))

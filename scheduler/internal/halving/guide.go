@@ -1,9 +1,6 @@
 package halving
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // A Guide tells ASHA who should go on, so that a slow starter can and one that is
 // about to overfit need not.
@@ -20,7 +17,7 @@ type Guide interface {
 // sampler that learns, which leaves fewer to weed out.
 func (a *ASHA) Ratio() float64 {
 	if a.Guide != nil {
-		return math.Sqrt(float64(a.factor))
+		return 1 + float64(a.factor)/5
 	}
 	return float64(a.factor)
 }

@@ -31,7 +31,7 @@ func (c *climb) learnRules(points []point) {
 
 // run tries points at random, then near the leaders, then near the best so far.
 func (c *climb) run(leaders []point) []Pick {
-	const tries = 20 // a thorough search finds the model's errors, and did worse
+	tries := max(c.temper.tries, 3*len(c.scales))
 	c.candidate, c.gain = make(point, len(c.scales)), math.Inf(-1)
 	for range tries {
 		c.try(nil)

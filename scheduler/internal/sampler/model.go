@@ -18,9 +18,18 @@ const (
 	leastGain = 0.2
 )
 
-// boldness multiplies the deviation, for each configuration in turn. A bold guess that
-// is wrong costs only the first rung.
-var boldness = [...]float64{1, 2.5, 6}
+// A temper is how freely a model guesses.
+type temper struct {
+	warmup   int        // configurations at random, beside one for each parameter
+	boldness [3]float64 // multiplies the deviation, for each configuration in turn
+	tries    int        // candidates in each stage of a climb, at the least
+}
+
+// With rungs a wrong guess costs only the first, and a thorough climb did no better.
+var (
+	withRungs = temper{warmup: 8, boldness: [...]float64{1, 2.5, 6}, tries: 20}
+	oneRung   = temper{warmup: 2, boldness: [...]float64{1, 1, 2}, tries: 50}
+)
 
 // A model proposes the configuration with the most expected improvement under a
 // Gaussian process over configurations and epochs. What it proposes follows from the
@@ -28,6 +37,7 @@ var boldness = [...]float64{1, 2.5, 6}
 type model struct {
 	maxEpochs int
 	warmup    int
+	temper    temper
 
 	scales   []scale
 	axes     map[int]int // by parameter
@@ -44,8 +54,15 @@ type model struct {
 	refitAt  int
 }
 
-func newModel(maxEpochs, warmup int) *model {
-	return &model{maxEpochs: maxEpochs, warmup: warmup, axes: map[int]int{}, points: map[int]point{}, evidence: evidence{novelty: map[int]float64{}}}
+func newModel(options Options) *model {
+	m := &model{
+		maxEpochs: options.MaxEpochs, warmup: options.Warmup, temper: withRungs,
+		axes: map[int]int{}, points: map[int]point{}, evidence: evidence{novelty: map[int]float64{}},
+	}
+	if options.OneRung {
+		m.temper = oneRung
+	}
+	return m
 }
 
 func (m *model) begin(config int) {
@@ -102,7 +119,7 @@ func (m *model) filled(dst []float64, p point) []float64 {
 
 // ready reports whether there is enough to learn from.
 func (m *model) ready(config int) bool {
-	warmup := cmp.Or(m.warmup, 8+min(len(m.scales), 12))
+	warmup := cmp.Or(m.warmup, m.temper.warmup+min(len(m.scales), 12))
 	return len(m.scales) > 0 && config >= warmup && len(m.evidence.novelty) >= max(2, min(warmup/2, 8))
 }
 
@@ -116,7 +133,7 @@ func (m *model) propose(config int, plans map[int][]Pick, random *rand.Rand, isN
 	}
 	m.learn(data)
 	means := m.process.Condition()
-	c := climb{model: m, random: random, isNew: isNew, target: slices.Min(means) - leastGain, boldness: boldness[config%len(boldness)]}
+	c := climb{model: m, random: random, isNew: isNew, target: slices.Min(means) - leastGain, boldness: m.temper.boldness[config%len(m.temper.boldness)]}
 	order := make([]int, len(configs))
 	floats.ArgsortStable(means[:len(configs)], order)
 	points := make([]point, len(configs))

@@ -22,7 +22,7 @@ type script func(get func(space.Param) space.Value) float64
 
 func newSearch(strategy Strategy, seed int64) *search {
 	s := &search{}
-	s.Sampler = New(Options{Strategy: strategy, Seed: seed, MaxEpochs: 1}, &s.params)
+	s.Sampler = New(Options{Strategy: strategy, Seed: seed, MaxEpochs: 1, OneRung: true}, &s.params)
 	return s
 }
 

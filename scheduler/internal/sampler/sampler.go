@@ -44,6 +44,7 @@ type Options struct {
 	Strategy  Strategy
 	Seed      int64
 	MaxEpochs int
+	OneRung   bool // every configuration is trained to the end
 	// Warmup is how many configurations come before the model's first. Zero leaves that to it.
 	Warmup int
 }
@@ -94,7 +95,7 @@ func New(options Options, params *declared.Space) *Sampler {
 		axes: map[int]space.Param{}, turns: map[int]int64{}, plans: map[int][]Pick{},
 	}
 	if s.strategy == Model {
-		s.model = newModel(options.MaxEpochs, options.Warmup)
+		s.model = newModel(options)
 	}
 	return s
 }

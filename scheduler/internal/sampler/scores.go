@@ -13,7 +13,7 @@ import (
 // data returns the evidence as the process takes it, less the points, and the
 // configuration that each point is to stand for.
 //
-// A score is half rank and half size. Ranks alone blow up the noise among the best as
+// A score is two parts rank and one part size. Ranks alone blow up the noise among the best as
 // the search closes in on them, and sizes alone cannot tell the best apart.
 func (e *evidence) data(maxEpochs int) (data gp.Data, configs []int) {
 	places, sizes := map[int]int{}, e.sizes()
@@ -23,7 +23,7 @@ func (e *evidence) data(maxEpochs int) (data gp.Data, configs []int) {
 			if _, placed := places[r.config]; !placed {
 				places[r.config], configs = len(configs), append(configs, r.config)
 			}
-			score := (normalScore(rung, r.loss) + sizes[len(data.Scores)]) / 2
+			score := (2*normalScore(rung, r.loss) + sizes[len(data.Scores)]) / 3
 			data.Scores = append(data.Scores, gp.Score{Point: places[r.config], Level: level, Value: score})
 		}
 	}

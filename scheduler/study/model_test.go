@@ -41,9 +41,9 @@ func TestAutoBeatsRandomUnderEveryScheduler(t *testing.T) {
 	for _, scheduler := range []string{"hyperband", "asha", "asha_stopping", "none"} {
 		best := map[string]float64{}
 		for _, sampler := range []string{"auto", "random"} {
-			for seed := range int64(2) {
+			for seed := range int64(3) {
 				options := study.Options{MaxEpochs: 9, Scheduler: scheduler, Sampler: sampler, EpochBudget: 240, Seed: &seed}
-				best[sampler] += trainCurves(t, open(t, options)) / 2
+				best[sampler] += trainCurves(t, open(t, options)) / 3
 			}
 		}
 		if best["auto"] > best["random"]/2 {

@@ -97,7 +97,7 @@ func TestRunEndsAsTheCommandDid(t *testing.T) {
 		{"exit status 126", "cannot run", directory},
 		{"exit status 127", `^[^\n]*cannot run 'no such': [^\n]*\n$`, "no such"},
 		{"exit status 124", `--timeout \(50ms\)`, "--timeout", "0.05", "sleep", "600"},
-		{"exit status 137", `--memory-limit \(.* of 20.0 MiB\)`, "--memory-limit=20m", "sh", "-c", `exec 3<&0; ("$SELF" hoard 40 <&3 &); read line`},
+		{"exit status 137", `--memory-limit \([2-9]\d\.\d MiB of 20.0 MiB\)`, "--memory-limit=20m", "sh", "-c", `exec 3<&0; ("$SELF" hoard 40 <&3 &); read line`},
 		{"exit status 125", "no command", "--timeout", "1", "--"},
 		{"exit status 125", "--timeout: use seconds", "--timeout", "NaN", "true"},
 		{"exit status 125", "--memory-limit is 8 bytes", "--memory-limit", "8", "true"},

@@ -208,6 +208,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	for want, spoil := range map[string]func(p, o){
 		"X is missing":                   func(p p, _ o) { p.X = nil },
 		"takes 2 values, but has 1":      func(p p, _ o) { p.X = column(1) },
+		"takes 2 values, but has 4":      func(p p, _ o) { p.X = column(1, 2, 3, 4) },
 		"more than any memory holds":     func(p p, _ o) { p.X = matrix.Dense[float32]{Rows: 1 << 40, Cols: 1 << 40} },
 		"X[1, 0] is NaN":                 func(p p, _ o) { p.X, p.Weights = column(1, math.NaN()), []float64{1, 0} },
 		"X[0, 0] is infinite":            func(p p, _ o) { p.X = column(math.Inf(-1), 1) },

@@ -11,7 +11,7 @@ type Dense[T float32 | float64] struct {
 	Rows, Cols int
 	Order      Order
 	// Stride is the distance in values from one row (or column) to the next.
-	// Zero means that they follow each other with no gap.
+	// Zero means that they follow each other with no gap, and that Values has no more than them.
 	Stride int
 	Values []T
 }
@@ -19,7 +19,7 @@ type Dense[T float32 | float64] struct {
 // Dims returns the numbers of rows and columns.
 func (d Dense[T]) Dims() (rows, cols int) { return d.Rows, d.Cols }
 
-// Validate reports a shape that is empty, or that Values cannot hold.
+// Validate reports a shape that is empty, or that does not fit Values.
 func (d Dense[T]) Validate() error {
 	if err := checkShape(d.Rows, d.Cols, d.Order); err != nil {
 		return err
@@ -30,7 +30,7 @@ func (d Dense[T]) Validate() error {
 		return invalid.Errorf("X has a stride of %d, less than the %d values that it must step over", stride, length)
 	case count-1 > (math.MaxInt-length)/stride:
 		return invalid.Errorf("X is %d x %d, more than any memory holds", d.Rows, d.Cols)
-	case (count-1)*stride+length > len(d.Values):
+	case (count-1)*stride+length > len(d.Values), d.Stride == 0 && count*length < len(d.Values):
 		return invalid.Errorf("X is %d x %d, which takes %d values, but has %d",
 			d.Rows, d.Cols, (count-1)*stride+length, len(d.Values))
 	}

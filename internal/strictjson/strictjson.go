@@ -4,6 +4,7 @@ package strictjson
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -47,8 +48,10 @@ func explain(err error) error {
 	switch {
 	case errors.Is(err, invalid.Err):
 		return err
-	case errors.As(err, &mismatch) && mismatch.Field != "":
-		return invalid.Errorf("%s must be %s; got %s", mismatch.Field, describe(mismatch.Type), mismatch.Value)
+	case errors.As(err, &mismatch):
+		// A decoder may embed its own type as "plain", which is no key of the user's.
+		field := cmp.Or(strings.TrimPrefix(mismatch.Field, "plain."), "the JSON")
+		return invalid.Errorf("%s must be %s; got %s", field, describe(mismatch.Type), mismatch.Value)
 	default:
 		return invalid.Errorf("bad JSON: %s", strings.TrimPrefix(err.Error(), "json: "))
 	}

@@ -14,7 +14,7 @@ import (
 func (k *keeper) report(took time.Duration, leftovers []holders.Process) {
 	switch k.command.killed {
 	case wire.OverMemoryLimit:
-		say("killed the command, as it passed --memory-limit (%s of %s)", units.Bytes(k.command.now), units.Bytes(k.MemoryLimit))
+		say("killed the command, as it passed --memory-limit (%s of %s)", units.Bytes(k.command.peak), units.Bytes(k.MemoryLimit))
 	case wire.OverGPUShare:
 		say("killed the command, as it passed its share of the GPU (%s of %s)", units.Bytes(k.command.gpuPeak), units.Bytes(k.Lease.Limit))
 	case wire.OverTime:

@@ -113,6 +113,7 @@ EXPORT(deviance, (FIT_PARAMETERS, const ebb_coefficients *fit, double *deviance)
 EXPORT(job_model, (ebb_job job, ebb_model *model), (job, model))
 EXPORT(model_len, (ebb_model model, int32_t array, size_t *len), (model, array, len))
 EXPORT(model_copy, (ebb_model model, int32_t array, double *dst, size_t len), (model, array, dst, len))
+EXPORT(model_copy_part, (ebb_model model, int32_t array, size_t first, double *dst, size_t len), (model, array, first, dst, len))
 EXPORT(model_result, (ebb_model model, size_t fit, ebb_fit_result *dst, size_t size), (model, fit, dst, size))
 EXPORT(model_free, (ebb_model *model), (model))
 

@@ -117,12 +117,31 @@ func ebbgo_model_copy(handle C.ebb_model, array C.int32_t, dst *C.double, given 
 		if given != C.size_t(length) {
 			return invalid.Errorf("len is %d, but the array has %d values", given, length)
 		}
-		out, err := borrowed[float64]("dst", unsafe.Pointer(dst), given)
-		for _, piece := range pieces {
-			out = out[copy(out, piece):]
-		}
-		return err
+		return copyPieces(pieces, 0, dst, given)
 	})
+}
+
+//export ebbgo_model_copy_part
+func ebbgo_model_copy_part(handle C.ebb_model, array C.int32_t, first C.size_t, dst *C.double, given C.size_t, failure **C.ebb_error) C.ebb_status {
+	return models.call(handle.id, failure, func(_ context.Context, m *model) error {
+		pieces, length, err := m.pieces(array)
+		if err != nil {
+			return err
+		}
+		if first > C.size_t(length) || given > C.size_t(length)-first {
+			return invalid.Errorf("first is %d and len is %d, but the array has %d values", first, given, length)
+		}
+		return copyPieces(pieces, int(first), dst, given)
+	})
+}
+
+func copyPieces(pieces [][]float64, first int, dst *C.double, length C.size_t) error {
+	out, err := borrowed[float64]("dst", unsafe.Pointer(dst), length)
+	for _, piece := range pieces {
+		skipped := min(first, len(piece))
+		out, first = out[copy(out, piece[skipped:]):], first-skipped
+	}
+	return err
 }
 
 //export ebbgo_model_result

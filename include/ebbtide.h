@@ -15,7 +15,8 @@
  * Structs.  Set an input up with its init function; pass the sizeof of an
  *   output. Both grow only at their end, so a program runs with every library as
  *   new as its header. Those with no size, such as ebb_split, never change.
- * JSON.  Unknown keys in an input are refused. Outputs may gain keys.
+ * JSON.  Unknown keys in an input are refused, and only those shown here are
+ *   promised. Outputs may gain keys.
  * Threads.  Every function is thread-safe. An error, and the variable that holds a
  *   handle, are plain memory: two threads must not free the same one.
  * Processes.  After fork() without exec, calls in the child give EBB_FORKED.
@@ -153,7 +154,7 @@ typedef struct ebb_problem {
     const void *x; /* the values; of a sparse matrix, the stored ones */
     size_t x_len;
     size_t rows, cols;
-    size_t stride;   /* dense: from one row (or column) to the next; 0 for no gap */
+    size_t stride;   /* dense: from one row (or column) to the next; 0 for no gap, and then x_len is rows * cols */
     int32_t x_type;  /* EBB_FLOAT64 */
     int32_t x_order; /* EBB_ROW_MAJOR */
     const double *y; /* `rows` values for each target, one target after another */
@@ -312,6 +313,9 @@ ebb_status ebb_model_len(ebb_model model, int32_t array, size_t *len, ebb_error 
 /* Copies an array into dst, which stays the caller's. len must be the array's length. */
 ebb_status ebb_model_copy(ebb_model model, int32_t array, double *dst, size_t len, ebb_error **error);
 
+/* Copies len of its values, from place `first` on: one fit of a long path, say. */
+ebb_status ebb_model_copy_part(ebb_model model, int32_t array, size_t first, double *dst, size_t len, ebb_error **error);
+
 /* What does not apply to a fit is NaN, or -1 for an integer. */
 typedef struct ebb_fit_result {
     double intercept; /* of the first class */
@@ -364,6 +368,7 @@ typedef struct ebb_study { uint64_t id; } ebb_study;
  *    "retries": 0, "max_errors_in_a_row": 3, "keep_checkpoints": 5,
  *    "directory": "runs/net", "overwrite": false, "rerun_failed": false,
  *    "initial": [{"rate": 0.01, "kind": "adam"}, {"rate": 0.1}]}
+ * direction is "min" or "max". timeout is the seconds after which no trial starts.
  * scheduler is "hyperband", "asha", "asha_stopping" or "none". sampler is
  * "auto", which learns from the results, "random", "grid" or "independent".
  * initial are configurations to try first; what one leaves out is drawn.
@@ -406,8 +411,8 @@ ebb_status ebb_study_declare_number(ebb_study study, int64_t trial, const char *
  * scheduler "asha_stopping", EBB_DONE means that it has fallen behind: stop it, and tell it. */
 ebb_status ebb_study_report(ebb_study study, int64_t trial, double value, ebb_error **error);
 
-/* Ends a trial with *value or, if that is NULL, its last report. One that is not
- * finite fails the trial. The result is on the disk on return. */
+/* Ends a trial with *value or, if that is NULL, its last report. With neither, or one
+ * that is not finite, the trial fails but the call succeeds. The result is on the disk on return. */
 ebb_status ebb_study_tell(ebb_study study, int64_t trial, const double *value, ebb_error **error);
 
 /* Ends a trial as failed. The search goes on. */
@@ -450,6 +455,8 @@ ebb_status ebb_study_free(ebb_study *study, ebb_error **error);
  *   {"command": ["./train", "--quiet"], "workers": 4, "env": ["KEY=value"],
  *    "memory_limit": "2GB", "trial_timeout": 600, "agent": "/path/to/ebbtide-agent",
  *    "gpus": 1, "gpu_memory": "2GB", "max_workers": 8, "cpus": 2}
+ * No shell reads command. env is the trials' whole environment; without it they
+ * have the caller's. Without workers, trials are added while there is room for them.
  * A trial talks JSON lines on descriptor 3; see docs/trial-commands.md. */
 ebb_status ebb_run(ebb_study study, const char *options, ebb_error **error);
 

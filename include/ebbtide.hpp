@@ -91,6 +91,11 @@ public:
     }
     ~Owner() { release(&handle, nullptr); }
 
+    Handle held(const char *what) const {
+        if (!handle.id) throw Error(EBB_INVALID_HANDLE, std::string("this ") + what + " is empty, or has been moved from");
+        return handle;
+    }
+
     Handle handle{};
 };
 
@@ -115,10 +120,7 @@ public:
     ebb_gpu_ledger memory() const { return detail::read_struct<ebb_gpu_ledger>(ebb_gpu_memory, handle()); }
 
     // For FitOptions::gpu. A fit that comes after this object's end throws.
-    ebb_gpu handle() const & {
-        if (!owner_.handle.id) throw Error(EBB_INVALID_HANDLE, "this GPU context has been moved from");
-        return owner_.handle;
-    }
+    ebb_gpu handle() const & { return owner_.held("GPU context"); }
     ebb_gpu handle() const && = delete;
 
 private:
@@ -137,6 +139,7 @@ inline void gpu_release() { detail::call(ebb_gpu_release); }
 // ---- Data ------------------------------------------------------------------
 
 // Values that lie side by side, such as those of a vector, an array, a span or a list in braces.
+// For a pointer, write Array(pointer, size); that borrows.
 template <class T>
 class Array {
 public:
@@ -327,6 +330,8 @@ inline double deviance(const Problem &problem, const FitOptions &options, const 
 // One or more fits, counted from 0. It borrows nothing.
 class Model {
 public:
+    Model() = default;  // empty, until one is moved into it
+
     std::size_t fits() const { return length(EBB_ALPHAS); }
 
     ebb_fit_result result(std::size_t fit = 0) const { return detail::read_struct<ebb_fit_result>(ebb_model_result, handle(), fit); }
@@ -334,6 +339,7 @@ public:
     std::vector<double> intercepts(std::size_t fit = 0) const { return part(EBB_INTERCEPTS, fit); }
     std::vector<double> std_errors(std::size_t fit = 0) const { return part(EBB_STD_ERRORS, fit); }
     std::vector<double> p_values(std::size_t fit = 0) const { return part(EBB_P_VALUES, fit); }
+    Coefficients coefficients(std::size_t fit = 0) const { return {coef(fit), intercepts(fit)}; }
 
     std::vector<double> alphas() const { return whole(EBB_ALPHAS); }
     std::vector<double> singular_values() const { return whole(EBB_SINGULAR_VALUES); }
@@ -342,14 +348,14 @@ public:
 
     // Both use the family and link of the fit. A prediction reads only x and the offset.
     std::vector<double> predict(const Problem &problem, std::size_t fit = 0) const {
-        return ebbtide::predict(problem, options_of(fit), {coef(fit), intercepts(fit)});
+        return ebbtide::predict(problem, options_of(fit), coefficients(fit));
     }
     double deviance(const Problem &problem, std::size_t fit = 0) const {
-        return ebbtide::deviance(problem, options_of(fit), {coef(fit), intercepts(fit)});
+        return ebbtide::deviance(problem, options_of(fit), coefficients(fit));
     }
 
     // For calls of the C functions; it stays this object's.
-    ebb_model handle() const noexcept { return owner_.handle; }
+    ebb_model handle() const { return owner_.held("model"); }
 
 private:
     friend detail::Access;
@@ -369,9 +375,9 @@ private:
 
     std::vector<double> part(std::int32_t array, std::size_t fit) const {
         result(fit);  // refuses a fit that is not there
-        const std::vector<double> values = whole(array);
-        const std::size_t each = values.size() / fits();
-        return std::vector<double>(values.data() + fit * each, values.data() + (fit + 1) * each);
+        std::vector<double> values(length(array) / fits());
+        detail::call(ebb_model_copy_part, handle(), array, fit * values.size(), values.data(), values.size());
+        return values;
     }
 
     FitOptions options_of(std::size_t fit) const {
@@ -612,13 +618,17 @@ class Json;
 // The options of a study, a run or a parameter, as in {{"max_epochs", 27}, {"directory", "runs/net"}}.
 using Options = std::map<std::string, Json>;
 
-// One option's value: a number, a boolean, text, or a vector or Options of them. Text is quoted for you.
+// One option's value: a number, a boolean, text, a filesystem path, or a list or Options of them. Text is quoted for you.
+// Bare braces make a list, so name an object: {{"initial", {Options{{"rate", 0.1}}}}}.
 class Json {
 public:
     Json() : text_("null") {}
     Json(std::nullptr_t) : Json() {}
     Json(const char *text) : Json(text ? Json(std::string_view(text)) : Json()) {}
     Json(const std::string &text) : Json(std::string_view(text)) {}
+
+    template <class Path, class = decltype(std::declval<const Path &>().native()), class = void>
+    Json(const Path &path) : Json(path.native()) {}
 
     Json(std::string_view text) : text_("\"") {
         for (const char c : text) {
@@ -652,6 +662,8 @@ public:
         for (const auto &value : values) text_ += (text_.empty() ? "" : ",") + Json(value).text_;
         text_ = '[' + text_ + ']';
     }
+
+    Json(std::initializer_list<Json> values) : Json(std::vector<Json>(values)) {}
 
     Json(const Options &options) {
         for (const auto &[key, value] : options) text_ += (text_.empty() ? "" : ",") + Json(key).text_ + ':' + value.text_;
@@ -703,6 +715,7 @@ public:
     }
 
     // Each declares a parameter and gives its value. `more` has other keys of a declaration, such as "sampling".
+    // They throw if its "conditions" do not hold; declare() then gives "null".
     double real(const std::string &name, double min, double max, Options more = {}) {
         more.insert({{"min", min}, {"max", max}});
         declare(name, "float", std::move(more));
@@ -712,7 +725,7 @@ public:
     std::int64_t integer(const std::string &name, std::int64_t min, std::int64_t max, Options more = {}) {
         more.insert({{"min", min}, {"max", max}});
         declare(name, "int", std::move(more));
-        return static_cast<std::int64_t>(param_number(name));
+        return std::stoll(param(name));
     }
 
     bool boolean(const std::string &name) { return declare(name, "boolean", {}) == "true"; }
@@ -723,9 +736,18 @@ public:
     }
 
     template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+    T choice(const std::string &name, const std::vector<T> &values) {
+        declare(name, "choice", {{"values", values}});
+        if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+            return static_cast<T>(std::stoll(param(name)));  // a double would round the largest
+        } else {
+            return static_cast<T>(param_number(name));
+        }
+    }
+
+    template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
     T choice(const std::string &name, std::initializer_list<T> values) {
-        declare(name, "choice", {{"values", std::vector<T>(values)}});
-        return static_cast<T>(param_number(name));
+        return choice(name, std::vector<T>(values));
     }
 
     // Any declaration of ebb_study_declare. It gives JSON; param() and param_number() give the plain value.
@@ -812,7 +834,7 @@ public:
     std::string snapshot() const { return detail::read_text(ebb_study_snapshot, handle()); }
 
     // For calls of the C functions; it stays this object's.
-    ebb_study handle() const noexcept { return owner_.handle; }
+    ebb_study handle() const { return owner_.held("study"); }
 
 private:
     Study() = default;

@@ -27,6 +27,10 @@ static void follows_a_path(void) {
         NEAR(coef[k], 2 - alphas[k] / 1.25);
         NEAR(result_of(model, (size_t)k).intercept, 5 - 2.5 * coef[k]);
     }
+    OK(ebb_model_copy_part(model, EBB_COEF, 1, alphas, 1, &error));
+    CHECK(alphas[0] == coef[1] && alphas[1] != coef[2]);
+    FAILS(ebb_model_copy_part(model, EBB_COEF, 2, alphas, 2, &error), EBB_INVALID_ARGUMENT, "has 3 values");
+    FAILS(ebb_model_copy_part(model, EBB_COEF, SIZE_MAX, alphas, 2, &error), EBB_INVALID_ARGUMENT, "has 3 values");
     OK(ebb_model_free(&model, &error));
 }
 

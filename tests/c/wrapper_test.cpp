@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -86,7 +87,8 @@ void owns_its_model() {
     other = std::move(model);
     CHECK(memory().live_handles == 1);
     NEAR(other.intercepts().at(0), 1);
-    THROWS(model.coef(), EBB_INVALID_HANDLE, "model 0");
+    THROWS(model.coef(), EBB_INVALID_HANDLE, "moved from");
+    THROWS(Model().fits(), EBB_INVALID_HANDLE, "is empty");
     THROWS(other.coef(1), EBB_INVALID_ARGUMENT, "fit is 1");
     THROWS(fit({Matrix::row_major(4, 1, {1, 2, NAN, 4}), y}), EBB_INVALID_ARGUMENT, "X[2, 0] is NaN");
 }
@@ -132,6 +134,8 @@ void follows_a_path_and_cross_validates() {
     const Model both = path(line(), {}, grid);
     CHECK(both.fits() == 2 && both.alphas() == (std::vector<double>{0.25, 0.05}));
     NEAR(both.coef(1).at(0), 1.96);
+    NEAR(predict(line(), {}, both.coefficients(1)).at(0), 2.06);
+    CHECK(both.p_values(1).empty());
 
     grid.splits = {{{0, 3}, {1, 2}}, {{1, 2}, {0, 3}}};
     const Model best = start_cv(line(), {}, grid).get();
@@ -199,6 +203,20 @@ void drives_a_study() {
     THROWS(Study::open({{"timeout", INFINITY}}), EBB_INVALID_ARGUMENT, "infinite");
 }
 
+void options_take_paths_and_lists() {
+    const Options options{{"directory", std::filesystem::path("a") / "b"}, {"env", {"A=1", "B=2"}}, {"one", {"A=1"}}, {"values", {1, true}}};
+    CHECK(Json(options).text() == R"({"directory":"a/b","env":["A=1","B=2"],"one":["A=1"],"values":[1,true]})");
+
+    Study study = Study::open({{"max_epochs", 1}, {"initial", {Options{{"units", 7}}}}});
+    auto trial = study.ask();
+    const std::int64_t beyond_double = (std::int64_t{1} << 53) + 1;
+    CHECK(trial->integer("units", 1, 1000) == 7);
+    CHECK(trial->choice("id", std::vector{beyond_double}) == beyond_double && trial->choice("flag", {true}));
+
+    const Study moved = std::move(study);
+    THROWS(study.ask(), EBB_INVALID_HANDLE, "moved from");
+}
+
 void a_dropped_trial_fails() {
     std::optional<Study> study = Study::open({{"max_epochs", 3}, {"max_trials", 2}});
     auto first = study->ask();
@@ -238,6 +256,7 @@ void test_wrapper(const char *program) {
     predicts_in_the_family_of_the_fit();
     fits_on_a_gpu_while_it_lives();
     drives_a_study();
+    options_take_paths_and_lists();
     a_dropped_trial_fails();
     runs_and_cancels_commands(program);
 }

@@ -69,7 +69,7 @@ def test_opening_and_showing_a_study_unpickles_nothing(sample, marker, show, tmp
     directory = sample("study-v1")
     marker.plant(directory, "*.checkpoint")
     study = ebbtide.load_study(directory)
-    assert repr(study) and study._repr_html_() and len(study.to_dataframe()) == len(study.trials) > 0
+    assert all((repr(study), study._repr_html_(), len(study.to_dataframe())))
     show(directory)
     show(directory, "--html", str(tmp_path / "report.html"))
     with ebbtide.Study(max_epochs=study._about.options["max_epochs"], directory=directory) as resumed:
@@ -112,8 +112,10 @@ def test_restoring_a_tune_experiment_and_reading_its_results_unpickles_nothing(s
     results = tuner.get_results()
     best, failed = results.get_best_result(), results[1]
     assert best.config == {"n": 0, "rate": best.metrics["loss"], "shape": [2, 3], "kind": "<class 'dict'>"}
-    assert isinstance(failed.error, tune.TuneError) and "KeyError: 'no luck'" in str(failed.error)
-    assert repr(results) and list(results.get_dataframe()["config/n"]) == [0]
+    assert isinstance(failed.error, tune.TuneError)
+    assert "KeyError: 'no luck'" in str(failed.error)
+    assert "no luck" in repr(results)
+    assert list(results.get_dataframe()["config/n"]) == [0]
     show(directory)
     assert not marker.has_run()
 

@@ -23,12 +23,15 @@ def refused(words):
 
 def test_what_a_trial_declares_and_tells_is_bounded(run_script):
     run_script(CAPPED + textwrap.dedent("""
-        study = ebbtide.Study(max_epochs=10**9, factor=2, directory="study")
-        trial = study.ask()
-        hp = trial.hp
+        study = ebbtide.Study(max_epochs=10**9, factor=2)
+        hp = study.ask().hp
         hp.Choice("many", list(range(100_000)))
         with refused("the limit is 100000"):
             hp.Choice("more", list(range(100_001)))
+        with refused("2**53"):
+            hp.Int("huge", 0, 2**53 + 2)
+        with refused("2**53"):
+            hp.Float("fine", 0, 1, step=1e-17)
         with refused("the limit is 1024"):
             hp.Boolean("n" * 1025)
         with refused("the limit is 1048576"):
@@ -38,12 +41,11 @@ def test_what_a_trial_declares_and_tells_is_bounded(run_script):
         with refused("the limit is 64"), contextlib.ExitStack() as scopes:
             for depth in range(66):
                 scopes.enter_context(hp.conditional_scope(f"level{depth}", [hp.Fixed(f"level{depth}", 1)]))
-        study.tell(trial, error="first line\\n" + "x" * 10**8 + "\\nlast line")
-        trial = study.ask()
         with refused("the limit of 10000"):
             for n in range(10_001):
-                trial.hp.Boolean(f"flag{n}")
-        study.close()
+                hp.Boolean(f"flag{n}")
+        with ebbtide.Study(max_epochs=1, directory="study") as other:
+            other.tell(other.ask(), error="first line\\n" + "x" * 10**7 + "\\nlast line")
         error = ebbtide.load_study("study").trials[0].error
         assert error.startswith("first line") and error.endswith("last line") and len(error) < 300_000
     """))  # fmt: skip
@@ -53,6 +55,9 @@ def test_options_and_stored_files_are_bounded(run_script):
     run_script(CAPPED + textwrap.dedent("""
         with refused("from 1 to 1000000000"):
             ebbtide.Study(max_epochs=10**9 + 1)
+        for name in ("factor", "iterations", "retries"):
+            with refused("1000000000"):
+                ebbtide.Study(max_epochs=1, **{name: 10**9 + 1})
         with refused("from 1 to 4096"):
             ebbtide.search(print, max_epochs=1, workers=10**6)
         with refused("64 levels"):

@@ -2,15 +2,13 @@
 
 import math
 import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _calls
+from ._temporary import TemporaryDirectory
 from ._trial import load_checkpoint
 from ._views.frame import study_frame
 from ._views.markup import study_html
@@ -19,22 +17,6 @@ from ._views.text import study_text
 if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
-
-
-class TemporaryDirectory:
-    """Is deleted with the last study or record that needs it, by the process that made it."""
-
-    def __init__(self) -> None:
-        self.path = tempfile.mkdtemp(prefix="ebbtide-")
-        weakref.finalize(self, self._remove, self.path, os.getpid())
-
-    @staticmethod
-    def _remove(path: str, owner: int) -> None:
-        if os.getpid() == owner:
-            shutil.rmtree(path, ignore_errors=True)
-
-    def __deepcopy__(self, memo: Any) -> "TemporaryDirectory":
-        return self
 
 
 @dataclass(frozen=True)

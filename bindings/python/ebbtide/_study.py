@@ -9,7 +9,8 @@ from typing import Any
 
 from . import _abi, _calls, _json, _trial
 from ._hyperparameters import Scalar
-from ._results import Results, TemporaryDirectory, directory_text
+from ._results import Results, directory_text
+from ._temporary import TemporaryDirectory
 from ._trial import Trial
 
 

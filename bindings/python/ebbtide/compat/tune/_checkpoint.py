@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from ..._results import TemporaryDirectory
+from ..._temporary import TemporaryDirectory
 from ._configs import local_path
 
 DICT_FILE = "_dict_checkpoint.pkl"

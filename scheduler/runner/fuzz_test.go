@@ -133,6 +133,13 @@ func TestDetailsPastTheirLimitFailOnlyTheTrial(t *testing.T) {
 	}
 }
 
+func TestALinePastTheLimitFailsOnlyItsTrial(t *testing.T) {
+	snapshot, err := run(t.Context(), t, `[ $n = 1 ] && head -c 17000000 /dev/zero >&3; echo '{"report": 1}' >&3`)
+	if err != nil || snapshot.Best == nil || !strings.Contains(snapshot.Trials[0].Error, "over 16 MiB") {
+		t.Errorf("the run gives %v, and the trials are %+v", err, snapshot.Trials)
+	}
+}
+
 func TestATrialThatReportsWithoutEndIsKilledAndToldWhy(t *testing.T) {
 	s, err := study.Open(study.Options{MaxEpochs: 1, MaxTrials: 1, TolerateFailures: true})
 	if err != nil {

@@ -65,6 +65,14 @@ func TestALinkCannotLeadOutOfTheStudy(t *testing.T) {
 	}
 }
 
+func TestAStudyMayBeReachedThroughALink(t *testing.T) {
+	options, link := finished(t), filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink(options.Directory, link))
+	options.Directory = link
+	_, err := open(t, options).Ask()
+	must(t, err)
+}
+
 func TestATrialIsGivenNoLinkToWriteThrough(t *testing.T) {
 	options := finished(t)
 	next := filepath.Join(options.Directory, "trials/0") // its promotion comes next

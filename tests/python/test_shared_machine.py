@@ -46,6 +46,7 @@ os.umask(0)
 temporary = ebbtide.search(train, max_epochs=1, max_trials=1, progress=False)
 kept = ebbtide.search(train, max_epochs=1, max_trials=1, progress=False, directory="l'étude à nous")
 assert temporary.best_trial.load() == kept.best_trial.load() == X.sum()
+assert kept.directory.stat().st_mode & 0o777 == 0o777
 assert ebbtide.isolated(lambda: (exposed(), (X * 2).shape))() == (([], []), X.shape)
 """
 

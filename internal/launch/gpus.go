@@ -110,7 +110,7 @@ func (g GPUs) Cards(ctx context.Context, agent helper.Search) ([]wire.Card, erro
 	case len(found) == 0 && g.Count == 0:
 		return nil, nil
 	case len(found) < request.Cards:
-		return nil, invalid.Errorf(`gpus is %v, but the GPUs that a trial could have number %d; check the NVIDIA driver and `+
+		return nil, invalid.Errorf(`gpus is %v, but the number of usable GPUs is %d; check the NVIDIA driver and `+
 			`CUDA_VISIBLE_DEVICES, or pass gpus="auto" to use a GPU only if there is one`, g.Count, len(found))
 	}
 	found = slices.DeleteFunc(found, func(c wire.Card) bool { return c.Memory < request.Bytes })

@@ -235,7 +235,7 @@ def test_limits_hold_on_the_nodes(client):
 
 
 def test_gpus_are_leased_on_the_node_that_has_them(client, tmp_path):
-    with pytest.raises(ValueError, match=r"worker tcp://.*gpus is 1, but the GPUs that a trial could have number 0"):
+    with pytest.raises(ValueError, match=r"worker tcp://.*gpus is 1, but the number of usable GPUs is 0"):
         each(lambda *_: 0, 1, cluster=client, gpus=1)
     machine = fakegpu.Machine(tmp_path / "ledger", 800 * MIB)
     set_environments(client, {}, machine.env)

@@ -185,7 +185,7 @@ def _require_gpus(asked: float) -> None:
     usable = [card for card in gpu.devices() if card.memory and not (card.mig and asked > 1)]
     if len(usable) < asked:
         raise ValueError(
-            f'the trainable\'s resources have "gpu": {asked}, but the GPUs that a trial could have number '
+            f'the trainable\'s resources have "gpu": {asked}, but the number of usable GPUs is '
             f"{len(usable)}; check the NVIDIA driver and CUDA_VISIBLE_DEVICES, or ask for fewer in with_resources"
         )
 

@@ -413,7 +413,7 @@ def test_only_an_exit_with_a_status_is_a_failure(fit):
 
 def test_asking_for_a_gpu_that_is_not_there_names_the_resource(fit, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    with pytest.raises(ValueError, match=r'"gpu": 0\.5, but .* number 0.* with_resources'):
+    with pytest.raises(ValueError, match=r'"gpu": 0\.5, but .* GPUs is 0.* with_resources'):
         fit(tune.with_resources(saving, {"gpu": 0.5}))
     assert not (tmp_path / "experiment").exists()
 

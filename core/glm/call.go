@@ -67,7 +67,7 @@ func (c *call) requireRoom() error {
 	const vectors, worthChecking = 3, 32 << 20 // at the least, for all classes and again for each
 	if bytes := 8 * vectors * int64(c.cols) * int64(1+c.chosen.Classes()); bytes > worthChecking {
 		if err := hostmem.Require(bytes); err != nil {
-			return fmt.Errorf("X has %d columns: %w", c.cols, err)
+			return fmt.Errorf("for the %d columns of X: %w", c.cols, err)
 		}
 	}
 	return nil

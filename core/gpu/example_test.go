@@ -17,7 +17,7 @@ func ExampleOpen() {
 	if card, err := gpu.Open(ctx, gpu.Options{Memory: 1 << 30}); err != nil {
 		log.Print("fitting on the CPU: ", err)
 	} else {
-		defer card.Close()
+		defer func() { _ = card.Close() }()
 		options.GPU = card
 	}
 	problem := glm.Problem{X: matrix.Dense[float64]{Rows: 4, Cols: 1, Values: []float64{1, 2, 3, 4}}, Y: []float64{2, 4, 6, 8}}

@@ -212,12 +212,14 @@ static int is_plain_refusal(ebb_status status, const arguments *a) {
 }
 
 void test_fuzzed_fits(void) {
+    static const unsigned once_wrong[] = {14672};
     const unsigned count = getenv("EBBTIDE_TEST_FULL") ? 40000 : 2000;
     const size_t pool_bytes = (size_t)MOST_ARRAYS * (ARRAY_BYTES + GUARD_BYTES);
     unsigned wrong = 0, fitted = 0;
     pool = mmap(NULL, pool_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t slot = 0; slot < MOST_ARRAYS; slot++) mprotect(pool + slot * (ARRAY_BYTES + GUARD_BYTES), ARRAY_BYTES, PROT_READ | PROT_WRITE);
-    for (unsigned seed = 0; seed < count && wrong < 10; seed++) {
+    for (unsigned turn = 0; turn < count && wrong < 10; turn++) {
+        const unsigned seed = turn < count - COUNT(once_wrong) ? turn : once_wrong[count - 1 - turn];
         arguments a;
         state = seed * 0x9e3779b97f4a7c15u;
         make(&a);

@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from dask.callbacks import Callback
+from distributed import SchedulerPlugin
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -268,8 +269,25 @@ def test_a_cluster_fits_exactly_and_moves_only_sums(on_cluster, monkeypatch):
     assert largest[0] == largest[1] < 1000
 
 
+def test_ctrl_c_releases_the_blocks_on_a_cluster(on_cluster):
+    scheduler, interrupts = on_cluster.cluster.scheduler, [_thread.interrupt_main]
+
+    class InterruptASum(SchedulerPlugin):
+        def transition(self, key, *_, **__):
+            if "sums" in key[0] and interrupts:
+                interrupts.pop()()
+
+    scheduler.add_plugin(InterruptASum(), name="interrupt")
+    with pytest.raises(KeyboardInterrupt) as kept:
+        ebbtide.GLM("poisson").fit(*counts(400))
+    scheduler.remove_plugin("interrupt")
+    wait_until(lambda: not scheduler.tasks)
+    assert kept.traceback
+    wait_until(lambda: not any(ledger.live_bytes for ledger in on_cluster.run(ebbtide.memory).values()))
+
+
 def test_a_worker_that_dies_in_mid_fit_changes_nothing(on_cluster, monkeypatch):
-    X, y = counts(400)
+    X, y = dask.persist(*counts(400))  # which a fit must not release
     expected, ask, questions = ebbtide.GLM("poisson").fit(X, y), Scattered._ask, []
 
     def ask_and_kill(self, *question):

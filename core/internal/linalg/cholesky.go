@@ -8,6 +8,7 @@ import (
 	"ebbtide/core/internal/arena"
 	"ebbtide/core/internal/kernel"
 	"ebbtide/core/internal/parallel"
+	"ebbtide/internal/invalid"
 )
 
 const (
@@ -18,7 +19,8 @@ const (
 	dependentPivot = 1e-12
 )
 
-var errSingular = errors.New("the matrix is not positive semi-definite")
+// Every matrix here is a sum of squares, so only values at the ends of float64's range make one fail.
+var errSingular = invalid.Errorf("the fit's curvature is outside the range of float64; rescale X, y, the weights or the offset")
 
 // A Cholesky factor solves systems in a positive semi-definite matrix.
 type Cholesky struct {

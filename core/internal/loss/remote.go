@@ -114,7 +114,8 @@ func (r *Remote) askHessian(owner *arena.Arena, point []float64, request Request
 	defer scratch.Free()
 	count := request.Count()
 	hessian := linalg.NewSquare(owner, count)
-	arguments := append(arena.Make[float64](scratch, 2+count)[:0], request.Spacing, number(request.Expected))
+	arguments := arena.Make[float64](scratch, 2+count)[:0]
+	arguments = append(arguments, request.Spacing, number(request.Expected))
 	for _, columns := range request.Columns {
 		arguments = append(arguments, float64(len(columns)))
 		for _, j := range columns {

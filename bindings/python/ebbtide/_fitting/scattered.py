@@ -70,7 +70,16 @@ class Scattered(Data):
                     _calls.call("private_exchange_reply", exchange, answer, len(answer) // 8)
                 _calls.call("job_model", job, model)
         finally:
-            self.kept.clear()  # a notebook would keep them with the last traceback
+            self._release()
+
+    def _release(self) -> None:
+        """A notebook keeps the last traceback, and a cluster would keep the blocks for that."""
+        if self.on_cluster:
+            from distributed import futures_of
+
+            for future in futures_of(list(self.kept.values())):
+                future.release()  # persist made it for us, so any of the caller's own still hold
+        self.kept.clear()
 
     def _ask(self, question: bytes, length: int) -> bytes:
         graph = graphs.Graph("sums", *self.kept.values())
@@ -128,7 +137,7 @@ def scatter(X: Any, y: Any, weights: Any, offset: Any, options: _abi.FitOptions)
     )
 
 
-def _shapes(arrays: dict[str, Any]) -> dict[str, list[tuple[int, ...]]]:
+def _shapes(arrays: dict[str, Any]) -> dict[str, list[Any]]:
     """Of each block as it is, since Dask may not know, or may have been told wrongly."""
     graph = graphs.Graph("shapes", *arrays.values())
     keys = [[graph.add("shape", np.shape, row[0]) for row in graphs.row_keys(array)] for array in arrays.values()]

@@ -50,33 +50,27 @@ def test_a_bad_initial_configuration_is_named(initial, error, message):
         drive(max_trials=3, initial=initial)
 
 
-def test_bayesian_optimization_learns_after_its_initial_points():
-    def tried(oracle):
-        with ebbtide.Study._with_options(oracle._options() | {"directory": None, "keep_checkpoints": 5}) as study:
-            while trial := study.ask():
-                study.tell(trial, bowl(trial.hp))
-        return [trial.value for trial in study.trials]
+def tried(tuner):
+    """The values of the study that a tuner words, without the cost of its processes."""
+    with ebbtide.Study._with_options(tuner.oracle._options() | {"directory": None, "keep_checkpoints": 5}) as study:
+        while trial := study.ask():
+            study.tell(trial, bowl(trial.hp))
+    return [trial.value for trial in study.trials]
 
-    random = tried(kt.oracles.RandomSearchOracle("loss", 40, seed=0))
-    learnt = tried(kt.oracles.BayesianOptimizationOracle("loss", 40, 15, 1e-3, 2, seed=0))
+
+def test_bayesian_optimization_learns_after_its_initial_points(tmp_path):
+    random = tried(kt.RandomSearch(bowl, "loss", 40, seed=0, directory=tmp_path))
+    learnt = tried(kt.BayesianOptimization(bowl, "loss", 40, 15, 1e-3, 2, seed=0, directory=tmp_path))
     assert learnt[:15] == random[:15]
     assert learnt[15] != random[15]
     assert np.median(learnt[15:]) < np.median(random[15:]) / 2
 
 
 def test_keras_tuner_hyperband_takes_the_model_by_one_argument(tmp_path):
-    class Direct(kt.Hyperband):
-        def run_trial(self, trial, **_):
-            return bowl(trial.hyperparameters)
-
-    def tried(name, **options):
-        tuner = Direct(max_epochs=1, hyperband_iterations=14, seed=0, directory=tmp_path / name, **options)
-        tuner.search(verbose=0)
-        return [trial.score for trial in tuner.oracle.trials.values()]
-
-    random, learnt = tried("random"), tried("learnt", sampler="auto")
-    assert learnt[:3] == random[:3]
-    assert learnt[-1] != random[-1]
+    random = tried(kt.Hyperband(bowl, "loss", 27, seed=0, directory=tmp_path))
+    learnt = tried(kt.Hyperband(bowl, "loss", 27, seed=0, directory=tmp_path, sampler="auto"))
+    assert learnt[:10] == random[:10]
+    assert min(learnt) < min(random) / 2
 
 
 def test_tune_runs_its_points_first_across_the_grid(tmp_path):
@@ -92,5 +86,5 @@ def test_tune_runs_its_points_first_across_the_grid(tmp_path):
     configs = fit(point)
     assert configs[:2] == [point | {"fold": 0}, point | {"fold": 1}]
     assert [(config["fold"], config["net"]["rate"] == 0.25) for config in configs[2:]] == [(0, False), (1, False)]
-    with pytest.raises(Exception, match="points_to_evaluate.*fold"):
+    with pytest.raises(ValueError, match=r"points_to_evaluate.*fold"):
         fit({"fold": 1})

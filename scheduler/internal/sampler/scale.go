@@ -36,13 +36,14 @@ func newScale(id int, p space.Param) scale {
 }
 
 func (s *scale) coordinate(pick Pick) float64 {
+	index := max(0, min(s.size-1, pick.Index)) // a journal may say anything
 	switch {
 	case s.categorical:
-		return float64(pick.Index)
+		return float64(index)
 	case s.ascending != nil:
-		return s.middle(int64(slices.Index(s.ascending, pick.Index)))
+		return s.middle(int64(slices.Index(s.ascending, index)))
 	case uniform(s.Param):
-		return s.middle(pick.Index)
+		return s.middle(index)
 	}
 	return s.quantileOf(pick.Value.Float())
 }

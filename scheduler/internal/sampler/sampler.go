@@ -297,7 +297,8 @@ func (s *Sampler) firstFreeBackwards(at *node) (picks []Pick, status Status) {
 		}
 		rest, found := s.firstFreeBackwards(child)
 		if found == Found || picks == nil {
-			picks = append(rest, s.pick(at.param, index))
+			picks = rest
+			picks = append(picks, s.pick(at.param, index))
 		}
 		if found == Found {
 			return picks, Found

@@ -1,0 +1,90 @@
+"""Lists what is public, one promise to a line. Run as a script, it adds the new lines to tests/data/public."""
+
+import dataclasses
+import importlib
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import ebbtide
+from ebbtide import _memory, _results
+
+ROOT = Path(__file__).parent.parent.parent
+FROZEN = ROOT / "tests" / "data" / "public"
+RETURNED = [_results.Results, _results.TrialRecord, _memory.Memory]  # with no name to import
+NEEDS_KERAS = "ebbtide.compat.air.integrations.keras"  # too slow to import here
+
+
+def python():
+    package = Path(ebbtide.__file__).parent
+    paths = (path.parent if path.stem == "__init__" else path.with_suffix("") for path in package.rglob("*.py"))
+    modules = {".".join(path.relative_to(package.parent).parts) for path in paths}
+    names = sorted(modules - {NEEDS_KERAS}, key=lambda name: (name.count("."), name))
+    exported = [
+        (f"{module.__name__}.{member}", getattr(module, member))
+        for module in (importlib.import_module(name) for name in names if "._" not in name)
+        for member in getattr(module, "__all__", [])
+    ]
+    homes = {}
+    for name, thing in [*exported, *((f"<{kind.__name__}>", kind) for kind in RETURNED)]:
+        if callable(thing) and homes.setdefault(id(thing), name) != name:
+            yield f"{name} is {homes[id(thing)]}"
+        else:
+            yield from _described(name, thing)
+
+
+def _described(name, thing):
+    yield name
+    if inspect.isclass(thing):
+        ours = [base for base in thing.__mro__ if base.__module__.startswith("ebbtide")]
+        fields = [field.name for field in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
+        for member in {*fields, *(member for base in ours for member in vars(base))}:
+            if not re.match(r"_|set_\w+_request$", member):  # scikit-learn makes the second kind
+                yield from _described(f"{name}.{member}", getattr(thing, member, None))
+        thing = None if name.startswith("<") else thing.__init__
+    if inspect.isfunction(thing) or inspect.ismethod(thing):
+        arguments = [a for a in inspect.signature(thing).parameters.values() if not re.match("self$|_", a.name)]
+        for place, argument in enumerate(arguments):
+            text = re.sub(r" at 0x\w+", "", str(argument.replace(annotation=argument.empty)))
+            yield f"{name}({f'{place}: ' if argument.kind < argument.VAR_POSITIONAL else ''}{text})"
+
+
+def c():
+    text = re.sub(r"/\*.*?\*/", "", (ROOT / "include" / "ebbtide.h").read_text(), flags=re.DOTALL)
+    yield from re.findall(r"#define EBB_.*\S", text)
+    text = " ".join(re.sub(r'#.*|extern "C" \{|^\}$', "", text, flags=re.MULTILINE).split())
+    for head, body, name in re.findall(r"([^;{]+)(?:\{(.*?)\} ?(\w*))?;", text):
+        if "enum" in head.split():
+            value = -1
+            for name, _, stated in (constant.strip().partition(" = ") for constant in body.split(",")):
+                value = int(stated) if stated else value + 1
+                yield f"{name} = {value}"
+        elif body:
+            yield from (f"{name}[{place}]: {field.strip()}" for place, field in enumerate(body.split(";")[:-1]))
+        else:
+            yield head.strip()
+
+
+def command():
+    for name in ("config", "doctor", "run", "show"):
+        usage = subprocess.run([sys.executable, "-m", "ebbtide", name, "--help"], capture_output=True, text=True)
+        yield from (f"ebbtide {name} {flag}" for flag in re.findall(r"^ +(--[\w-]+)", usage.stdout, re.MULTILINE))
+
+
+def go():
+    return subprocess.check_output(["go", "run", "./tests/exports"], cwd=ROOT, text=True).splitlines()
+
+
+LISTS = [python, c, command, go]
+
+
+def frozen(listing):
+    return set((FROZEN / f"{listing.__name__}.txt").read_text().splitlines())
+
+
+if __name__ == "__main__":
+    for listing in LISTS:
+        lines = sorted({*frozen(listing), *listing()})
+        (FROZEN / f"{listing.__name__}.txt").write_text("".join(f"{line}\n" for line in lines))

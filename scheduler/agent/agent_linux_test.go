@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"ebbtide/internal/wire"
 	"ebbtide/scheduler/runner"
@@ -61,16 +62,13 @@ func beTrial(meeting string, sizes []string) {
 
 	digits, stays := strings.CutSuffix(sizes[reply.Value], "+")
 	size, _ := strconv.Atoi(digits)
-	hoard := make([]byte, size*mebibyte)
-	for at := 0; at < len(hoard); at += 4096 {
-		hoard[at] = 1
-	}
+	// Not on the heap, which the race detector's shadow would triple.
+	_, _ = unix.Mmap(-1, 0, size*mebibyte, unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_POPULATE)
 	time.Sleep(700 * time.Millisecond)
 	running, gone := attendance(meeting)
 	for ; stays && gone == 0; running, gone = attendance(meeting) {
 		time.Sleep(10 * time.Millisecond)
 	}
-	runtime.KeepAlive(hoard)
 	_, _ = fmt.Fprintf(channel, `{"report": %d}`+"\n", running)
 }
 

@@ -177,7 +177,10 @@ def keras_kernel(kernel):
 
         def growth(function, fits):
             def tree():
-                return sum(each.memory_info().rss for each in [psutil.Process(), *psutil.Process().children(True)])
+                # Not RSS: during a long run the system may drop the libraries' pages, which would hide growth.
+                processes = [psutil.Process(), *psutil.Process().children(True)]
+                lines = [line.split() for each in processes for line in open(f"/proc/{each.pid}/status")]
+                return sum(1024 * int(line[1]) for line in lines if line[0] in ("RssAnon:", "RssShmem:", "VmSwap:"))
             function(x, y, 0)
             before = tree()
             assert all(np.isfinite(function(x, y, 1)) for _ in range(fits))

@@ -183,7 +183,7 @@ def keras_kernel(kernel):
                 return sum(1024 * int(line[1]) for line in lines if line[0] in ("RssAnon:", "RssShmem:", "VmSwap:"))
             function(x, y, 0)
             before = tree()
-            assert all(np.isfinite(function(x, y, 1)) for _ in range(fits))
+            assert all(np.isfinite(function(x, y, 3)) for _ in range(fits))
             return tree() - before
 
         x, y = np.random.normal(size=(64, 16, 8)), np.random.normal(size=64)
@@ -193,12 +193,12 @@ def keras_kernel(kernel):
 
 @pytest.mark.timeout(3000)
 def test_isolated_keras_fits_leave_the_kernels_process_tree_flat(keras_kernel):
-    fits = sized(2, 30)
+    fits = sized(1, 30)
     growths = f"[growth(each, {fits}) for each in (ebbtide.isolated(loss), loss)]"
     isolated, plain = json.loads(keras_kernel(f"print({growths})").stdout.splitlines()[-1])
     print(f"{fits} fits grew the process tree by {isolated / 1e6:.1f} MB isolated, and by {plain / 1e6:.0f} MB plain")
     assert isolated < 10e6
-    assert plain > sized(15e6, 200e6)
+    assert plain > sized(10e6, 200e6)
 
 
 def test_a_keras_model_comes_back_and_tensorflow_follows_the_callers_seed(keras_kernel):

@@ -38,7 +38,8 @@ class Surroundings(NamedTuple):
 
     def enter(self) -> None:
         sys.path[:] = self.path
-        sys.path_importer_cache.clear()  # files and directories may have been added since
+        for entry in self.path:  # it may have been made or filled since; freeing all the finders would take longer
+            sys.path_importer_cache.pop(entry, None)
         present = os.environb._data  # type: ignore[attr-defined]
         if present != self.environment:
             for name in present.keys() - self.environment.keys():

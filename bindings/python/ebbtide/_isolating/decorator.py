@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 from .._packing import name_of
-from . import caller
+from .caller import call, check_limits, runs_here  # for a module, cloudpickle would search all of sys.modules
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -58,7 +58,7 @@ def isolated(
 
     A call whose process crashes raises `ChildProcessError`.
     """
-    limits = caller.check_limits(memory_limit=memory_limit, timeout=timeout, gpus=gpus, gpu_memory=gpu_memory)
+    limits = check_limits(memory_limit=memory_limit, timeout=timeout, gpus=gpus, gpu_memory=gpu_memory)
     return functools.partial(_wrap, limits) if function is None else _wrap(limits, function)
 
 
@@ -76,10 +76,10 @@ def _wrap(limits: str, function: Any) -> Any:
 
     @functools.wraps(function, updated=functools.WRAPPER_UPDATES if inspect.isfunction(function) else ())
     def call_isolated(*args: Any, **kwargs: Any) -> Any:
-        if caller.runs_here(call_isolated):
+        if runs_here(call_isolated):
             return function(*args, **kwargs)
         suspects = _suspects(function, args, kwargs)
-        return caller.call(name_of(function), limits, call_isolated, args, kwargs, suspects)
+        return call(name_of(function), limits, call_isolated, args, kwargs, suspects)
 
     return call_isolated
 

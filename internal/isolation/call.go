@@ -28,14 +28,17 @@ type Limits struct {
 func (l *Limits) UnmarshalJSON(text []byte) (err error) {
 	var fields struct {
 		MemoryLimit units.Size      `json:"memory_limit"`
-		Timeout     float64         `json:"timeout"`
+		Timeout     any             `json:"timeout"`
 		GPUs        any             `json:"gpus"`
 		GPUMemory   json.RawMessage `json:"gpu_memory"`
 	}
 	if err := strictjson.Decode(text, &fields, "timeout"); err != nil {
 		return err
 	}
-	l.Memory, l.Timeout = int64(fields.MemoryLimit), fields.Timeout
+	l.Memory = int64(fields.MemoryLimit)
+	if l.Timeout, err = readSeconds(fields.Timeout); err != nil {
+		return invalid.Errorf("timeout is %v; %v", fields.Timeout, err)
+	}
 	switch l.GPUs, err = launch.ReadGPUs(fields.GPUs, fields.GPUMemory); {
 	case l.Timeout < 0:
 		return invalid.Errorf("timeout is %v; it must be seconds above zero", l.Timeout)
@@ -43,6 +46,15 @@ func (l *Limits) UnmarshalJSON(text []byte) (err error) {
 		return invalid.Errorf(`gpu_memory is "auto", which packs a search's trials; give a size, or leave it out`)
 	}
 	return cmp.Or(err, launch.CheckMemoryLimit(l.Memory))
+}
+
+// readSeconds takes a number, or text as `ebbtide run --timeout` does.
+func readSeconds(value any) (float64, error) {
+	if seconds, isNumber := value.(float64); isNumber || value == nil {
+		return seconds, nil
+	}
+	span, err := units.ParseDuration(fmt.Sprint(value))
+	return span.Seconds(), err
 }
 
 // A Call is one piece of work.

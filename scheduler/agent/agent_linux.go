@@ -315,7 +315,8 @@ func (a *agent) finish(t *trial, status unix.WaitStatus, peakKiB int64) {
 		sweep(isOurs)
 	}
 	delete(a.trials, t.number)
-	// The kernel's own high-water mark catches a peak between two looks.
-	peak := max(t.peak, peakKiB<<10-t.inherited-t.shared)
+	// The kernel's own high-water mark catches a peak between two looks. A trial that only
+	// reused the zygote's pages still copied one, and zero would mean not measured.
+	peak := max(t.peak, peakKiB<<10-t.inherited-t.shared, int64(unix.Getpagesize()))
 	t.end(wire.Exit{Failure: describe(status), Killed: t.killed, PeakMemory: peak, PeakGPU: t.gpuPeak})
 }

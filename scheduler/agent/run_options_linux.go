@@ -57,7 +57,7 @@ func readPlan(args []string) (p plan, env []string, err error) {
 		return (*units.Size)(&p.MemoryLimit).UnmarshalJSON([]byte(strconv.Quote(text)))
 	})
 	flags.Func("timeout", "", func(text string) (err error) {
-		p.Timeout, err = readTimeout(text)
+		p.Timeout, err = units.ParseDuration(text)
 		return err
 	})
 	flags.Func("gpus", "", func(text string) (err error) {
@@ -89,17 +89,6 @@ func readPlan(args []string) (p plan, env []string, err error) {
 		return p, nil, errors.New(asFlags.Replace(err.Error()))
 	}
 	return p, env, nil
-}
-
-func readTimeout(text string) (time.Duration, error) {
-	timeout, err := time.ParseDuration(text)
-	if seconds, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && seconds < 1e9 {
-		timeout, err = time.Duration(seconds*float64(time.Second)), nil
-	}
-	if err != nil || timeout <= 0 {
-		return 0, errors.New("use seconds above zero, or a time such as 90m or 1h30m")
-	}
-	return timeout, nil
 }
 
 // leaseGPUs gives the command what the first trial of a search would get.

@@ -229,6 +229,8 @@ def test_an_exception_keeps_its_type_its_causes_and_its_traceback():
     assert (error.args, error.__context__) == (("outer", 2), cause)
     assert (type(cause), cause.errno, cause.filename) == (OddError, errno.ENOENT, "a.txt")
     assert "unlocked" in repr(cause.lock)
+    *_, (frame, _) = traceback.walk_tb(cause.__traceback__)
+    assert getattr(frame.f_code, "co_qualname", inner.__qualname__) == inner.__qualname__  # which IPython shows
 
 
 @pytest.mark.parametrize(

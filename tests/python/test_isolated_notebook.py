@@ -90,7 +90,7 @@ def test_an_error_shows_the_cells_lines_and_the_kernel_lives(kernel):
     assert re.search(r"'first'.*direct cause.*-> 3 step\(\)  # here.*-> 5 +raise Diverged.*loss is 9", text, re.DOTALL)
     assert kernel("try:\n    ebbtide.isolated(step)()\nexcept Diverged as e:\n    print(e)").stdout == "loss is 9\n"
     assert "SIGABRT" in kernel("%%isolated\nos.abort()", "ChildProcessError").traceback
-    kernel("%%isolated --timeout 0.1\ntime.sleep(600)", "TimeoutError")
+    kernel("%%isolated --timeout 100ms\ntime.sleep(600)", "TimeoutError")
     kernel("%%isolated --memory-limit 20MB\nx = b'x' * 10**8\ntime.sleep(600)", "MemoryError")
     kernel("%%isolated\nprint('asleep')\ntime.sleep(600)", "KeyboardInterrupt", interrupt_at="asleep")
     assert "did not set it" in kernel("%%isolated -o missing\npass", "NameError").traceback
@@ -217,3 +217,8 @@ def test_a_keras_model_comes_back_and_tensorflow_follows_the_callers_seed(keras_
         keras.utils.set_random_seed(1)
         assert draw() == drawn != draw()
     """)
+
+
+def test_a_variable_that_a_pandas_query_names_travels():
+    cell = 'low = 1\nframe.query(f"@low < {column} < @high")\nprint("me@host")'
+    assert needed(ast.parse(cell).body, []) == ["column", "frame", "high", "print"]

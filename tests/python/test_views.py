@@ -259,3 +259,13 @@ def test_show_finds_the_drop_ins_projects_and_unpickles_nothing(show, tmp_path, 
     assert "choose one of: " in show(DATA, status=1)
     assert "there is no study" in show(tmp_path / "absent", status=1)
     assert "journal" in show(tmp_path, "--html", tmp_path / "experiment/run_1/ebbtide.jsonl", status=1)
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_legend_is_not_under_the_next_axes(layout):
+    figure, (left, right) = plt.subplots(1, 2, layout=layout)
+    drive(lambda trial: trial.hp.Float("x", 0, 1), max_epochs=3).plot_best(ax=left)
+    figure.draw_without_rendering()
+    box = left.get_legend().get_window_extent()
+    assert not box.overlaps(right.get_window_extent())
+    assert box.overlaps(left.get_window_extent()) == (layout is None)

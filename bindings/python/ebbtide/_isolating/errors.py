@@ -18,6 +18,8 @@ class _Frame(NamedTuple):
     module: str | None
     file: str
     function: str
+    qualified_name: str | None
+    """What IPython shows. Python 3.10 has none."""
     first_line: int
     place: tuple[int, int, int, int]
     """The first and last line, and the first and last column."""
@@ -98,7 +100,8 @@ def _frames(trace: types.TracebackType | None) -> list[_Frame]:
             place = found if None not in found and found[0] == line else place
         if not code.co_filename.startswith(_OURS):
             module = trace.tb_frame.f_globals.get("__name__")
-            frames.append(_Frame(module, code.co_filename, code.co_name, code.co_firstlineno, place))
+            qualified_name = getattr(code, "co_qualname", None)
+            frames.append(_Frame(module, code.co_filename, code.co_name, qualified_name, code.co_firstlineno, place))
         trace = trace.tb_next
     return frames
 
@@ -110,8 +113,9 @@ def _imitate(frame: _Frame) -> types.TracebackType:
         vars(node).update(zip(("lineno", "end_lineno", "col_offset", "end_col_offset"), frame.place, strict=True))
     tree.body[0].lineno = tree.body[0].end_lineno = frame.first_line
     code = next(item for item in compile(tree, frame.file, "exec").co_consts if isinstance(item, types.CodeType))
+    names: dict[str, Any] = {"co_qualname": frame.qualified_name} if frame.qualified_name else {}
     try:
-        types.FunctionType(code.replace(co_name=frame.function), {"__name__": frame.module})()
+        types.FunctionType(code.replace(co_name=frame.function, **names), {"__name__": frame.module})()
     except LookupError as error:
         trace: Any = error.__traceback__
     made: types.TracebackType = trace.tb_next

@@ -51,7 +51,7 @@ def register(shell: Any) -> None:
     def isolated(line: str, cell: str) -> Any:
         """Runs the cell in a process of its own, so that all it allocates is returned.
 
-        %%isolated [-o NAME ...] [--memory-limit SIZE] [--timeout SECONDS] [--gpus N] [--gpu-memory SIZE]
+        %%isolated [-o NAME ...] [--memory-limit SIZE] [--timeout TIME] [--gpus N] [--gpu-memory SIZE]
 
         The cell sees copies of the variables that it uses. Only those named after -o come back.
         """

@@ -1,11 +1,14 @@
 """Finds which of a notebook's variables a cell may read. One that it sets first need not travel."""
 
 import ast
+import re
 import symtable
 import sys
 import types
 from collections.abc import Iterator
 from typing import Any
+
+_QUERIED = re.compile(r"(?<!\w)@(\w+)")  # as in pandas's `frame.query("a < @limit")`
 
 
 def needed(statements: list[ast.stmt], outputs: list[str]) -> list[str]:
@@ -66,6 +69,8 @@ def _free(node: ast.AST, bound: set[str]) -> set[str]:
     for part in ast.walk(node):
         if isinstance(part, ast.AugAssign | ast.Delete):  # which need the old value, but count as setting it
             names.update(*map(_targets, [part.target] if isinstance(part, ast.AugAssign) else part.targets))
+        elif isinstance(part, ast.Constant) and isinstance(part.value, str):
+            names.update(_QUERIED.findall(part.value))
     return names - bound
 
 

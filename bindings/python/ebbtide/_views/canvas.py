@@ -35,13 +35,18 @@ def label(ax: "Axes", x: str, y: str) -> None:
 
 
 def legend(ax: "Axes", entries: Sequence[tuple[Any, str]] | None = None) -> None:
-    """Beside the plot, where it hides nothing. By default it has all that has a label."""
+    """Beside the plot, where it hides nothing, if the figure makes room. By default it has all that has a label."""
+    from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+
     entries = list(zip(*ax.get_legend_handles_labels(), strict=True)) if entries is None else entries
     if not entries:
         return
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0, "frameon": False}
+    figure: Any = ax.figure
+    if not isinstance(figure.figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine):
+        place = {"loc": "best"}  # beside it, the next axes or the figure's edge would cut it off
     # The labels are set afterwards, as matplotlib drops those that start with an underscore.
-    box = ax.legend([entry[0] for entry in entries], ["-"] * len(entries), frameon=False, fontsize="small", **place)
+    box = ax.legend([entry[0] for entry in entries], ["-"] * len(entries), fontsize="small", **place)
     for text, (_, name) in zip(box.get_texts(), entries, strict=True):
         text.set(text=words.shorten(words.printable(name), 28), **LITERAL)
     for handle in box.legend_handles:

@@ -12,8 +12,13 @@ demo: .venv/installed native
 
 test: test-go test-c test-python
 
+# The race detector slows arithmetic tenfold. So it leaves out the packages that start no goroutine, and the longest tests.
+SERIAL := kernel|lease|gp|halving|sampler
+LONG := FitsMeetTheOptimality|ScoresAreThose|TallDataInBlocks|AutoBeatsRandom|TimeLeftIsNear
 test-go:
-	PYTHON=$(PYTHON) go test -race -tags cuda $$(go list ./... | grep -v /ebbtide-gpu)
+	PYTHON=$(PYTHON) go test -race -tags cuda -skip '$(LONG)' $$(go list ./... | grep -Ev '/(ebbtide-gpu|$(SERIAL))$$')
+	go test $$(go list ./... | grep -E '/($(SERIAL))$$')
+	go test -run '$(LONG)' ./core/glm ./scheduler/study
 	go test -race ./cmd/ebbtide-gpu # with the tag, it would need a driver to start
 	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm -run Conditions -seeds 90
 	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm -run Conditions -seeds 90

@@ -75,7 +75,7 @@ def test_a_stopped_search_says_so_and_its_bar_resumes_where_it_was(tmp_path, cap
     assert re.match(r"search  40% 4/10 \[00:00<\?, best=", capsys.readouterr().err)
 
 
-@pytest.mark.parametrize("columns", [0, 60])
+@pytest.mark.parametrize("columns", [0, 45])
 def test_a_terminal_has_one_line_that_is_redrawn_and_fits(columns, monkeypatch):
     ours, theirs = os.openpty()
     with open(ours, "rb", buffering=0) as screen, open(theirs, "w", encoding="utf-8") as terminal:
@@ -89,6 +89,8 @@ def test_a_terminal_has_one_line_that_is_redrawn_and_fits(columns, monkeypatch):
     assert "\n" not in "".join(frames)
     assert max(map(len, frames)) < (columns or 100)
     assert re.match(r"search 100%\|█+\| 6/6 \[", frames[-1])
+    assert all(frame.rstrip().endswith("]") for frame in frames if "%" in frame)
+    assert ("rss=" in frames[-1]) == (columns == 0)
 
 
 def test_a_log_that_cannot_be_written_does_not_end_the_search(monkeypatch):

@@ -67,6 +67,8 @@ class _Terminal(Meter):
             columns = os.get_terminal_size(self._stream.fileno()).columns or 100
         except (OSError, ValueError):
             columns = 100
+        while len(_line(share, text, bar="|    |")) >= columns and ", " in text:  # tqdm would cut a figure short
+            text = text.rpartition(", ")[0] + "]"
         self._bar.n, self._bar.ncols, self._bar.bar_format = share or 0, columns - 1, _pattern(share, text, "|{bar}|")
         self._bar.refresh()
 

@@ -63,6 +63,7 @@ func (s *Study) Close() error {
 	for number := range s.running {
 		err = errors.Join(err, s.tell(number, Result{State: Interrupted}))
 	}
+	clear(s.running) // those that could not be recorded, which the next Open finds unended
 	s.stop = invalid.Errorf("the study is closed")
 	return errors.Join(err, s.release())
 }

@@ -32,6 +32,14 @@ type message struct {
 	} `json:"finish"`
 }
 
+// readMessage refuses a line that says nothing, such as the null that some languages write for NaN.
+func readMessage(line string) (m message, err error) {
+	if err = strictjson.Decode([]byte(line), &m); err == nil && m.Declare == nil && m.Report == nil && m.Finish == nil {
+		err = errors.New(`it needs a declare, a report or a finish that is not null; report NaN as "nan"`)
+	}
+	return m, err
+}
+
 // A conversation is what one running trial has said.
 type conversation struct {
 	study.Trial
@@ -45,8 +53,7 @@ type conversation struct {
 // hear acts on a line, and returns the reply if it needs one. A check that has
 // seen enough is killed before it trains.
 func (c *conversation) hear(line string) (reply string, kill bool) {
-	var m message
-	err := strictjson.Decode([]byte(line), &m)
+	m, err := readMessage(line)
 	switch {
 	case err != nil:
 		c.conclude(study.Result{Error: fmt.Sprintf("the trial sent %.200q: %v", line, err)})

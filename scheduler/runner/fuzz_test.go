@@ -126,6 +126,16 @@ func TestAnEventThatFitsNothingEndsTheRunWithAnError(t *testing.T) {
 	}
 }
 
+func TestALineThatSaysNothingIsAnsweredAndFailsItsTrial(t *testing.T) {
+	for _, line := range []string{`{"report":null}`, `{"finish":null}`, `{}`, `null`} {
+		r := saying(line, `{"finish":{"value":1}}`)
+		stored, err := r.perform(t, 1)
+		if trial := stored.Trials[0]; err != nil || len(r.sent) != 1 || !strings.Contains(trial.Error, "not null") {
+			t.Errorf("after %s the run gives %v, the answers are %+v, and the trial is %s with %q", line, err, r.sent, trial.State, trial.Error)
+		}
+	}
+}
+
 func TestDetailsPastTheirLimitFailOnlyTheTrial(t *testing.T) {
 	stored, err := saying(`{"finish":{"value":1,"details":"`+strings.Repeat("x", 8<<20)+`"}}`).perform(t, 1)
 	if trial := stored.Trials[0]; err != nil || trial.State != study.Failed || !strings.Contains(trial.Error, "the limit is 8388608") {

@@ -55,23 +55,29 @@ type need struct {
 	raises int
 }
 
+// Needs are by configuration.
+type Needs map[int]need
+
 // A Pool holds the cards and their leases, which together never exceed a card.
 type Pool struct {
 	request  Request
 	cards    []*card
 	leases   []*Lease
-	needs    map[int]need
+	needs    Needs
 	forecast forecast
 }
 
 // NewPool takes at least request.Cards cards.
 func NewPool(request Request, cards []wire.Card) *Pool {
-	p := &Pool{request: request, needs: map[int]need{}, forecast: forecast{company: 1}}
+	p := &Pool{request: request, needs: Needs{}, forecast: forecast{company: 1}}
 	for _, c := range cards {
 		p.cards = append(p.cards, &card{Card: c})
 	}
 	return p
 }
+
+// Share has several machines' pools, before their first leases, learn from each other's trials.
+func (p *Pool) Share(needs Needs) { p.needs = needs }
 
 // HasRoom reports whether an ordinary trial could start.
 func (p *Pool) HasRoom() bool { return p.place(0) != nil }

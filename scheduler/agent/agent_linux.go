@@ -251,7 +251,7 @@ func (a *agent) process(env []string, stdout, stderr *os.File) (*trial, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	command := append([]string{"/proc/self/exe", execArgument}, a.setup.Command...)
+	command := append([]string{ownProgram, execArgument}, a.setup.Command...)
 	pid, err := spawn(command, env, stdout, stderr, theirs, a.isPython())
 	if err == nil {
 		a.commands[pid] = t

@@ -63,7 +63,7 @@ func (t *trial) write(line string, files ...*os.File) {
 	}
 }
 
-// end lets relay drain what was written, whoever else holds the socket.
+// end lets the goroutine of begin drain what was written, whoever else holds the socket.
 func (t *trial) end(exit wire.Exit) {
 	exit.Seconds = time.Since(t.began).Seconds()
 	t.exit <- exit

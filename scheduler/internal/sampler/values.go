@@ -8,6 +8,14 @@ import (
 	"ebbtide/scheduler/space"
 )
 
+// Size returns how many values a parameter may be given, or 0 if they never run out.
+func (s *Sampler) Size(param int) int64 {
+	if s.strategy == Independent {
+		return 0
+	}
+	return s.axis(param).Size()
+}
+
 // Locate returns the pick for a value that was chosen elsewhere.
 func (s *Sampler) Locate(param int, value space.Value) Pick {
 	pick, axis := Pick{param, -1, value}, s.axis(param)

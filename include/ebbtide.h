@@ -225,8 +225,8 @@ typedef struct ebb_fit_options {
     int32_t stopping;        /* EBB_STOP_SCIKIT_LEARN */
     int32_t fit_intercept;   /* 1 */
     int32_t standardize;     /* 0; 1 penalizes each coefficient times its column's standard deviation */
-    int32_t inference;       /* 0; 1 adds standard errors and the like to a fit with no penalty or bound */
-    int64_t singular_values; /* 0; 1 adds those of a dense X, centred and weighted as in the fit */
+    int32_t inference;       /* 0; 1 adds standard errors and the like to a single fit with no penalty or bound */
+    int64_t singular_values; /* 0; 1 adds to a single fit those of a dense X, centred and weighted as in it */
 
     /* Each is NULL, one value for all columns, or a value per column. */
     const double *penalty_factor, *lower, *upper;

@@ -59,7 +59,7 @@ type Options struct {
 	// Start and StartIntercepts are a warm start, laid out as in Model, one target after another. Either may be nil.
 	Start, StartIntercepts []float64
 
-	// Inference adds standard errors and the like to a fit with no penalty or bound.
+	// Inference adds standard errors and the like to the model of Fit, if it has no penalty or bound.
 	Inference bool
 	// SingularValues adds those of X, which must be dense, to a fit of least squares.
 	SingularValues bool

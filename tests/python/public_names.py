@@ -68,9 +68,9 @@ def c():
 
 
 def command():
-    for name in ("config", "doctor", "run", "show"):
-        usage = subprocess.run([sys.executable, "-m", "ebbtide", name, "--help"], capture_output=True, text=True)
-        yield from (f"ebbtide {name} {flag}" for flag in re.findall(r"^ +(--[\w-]+)", usage.stdout, re.MULTILINE))
+    for name in ("ebbtide", "ebbtide config", "ebbtide doctor", "ebbtide run", "ebbtide show"):
+        usage = subprocess.run([sys.executable, "-m", *name.split(), "--help"], capture_output=True, text=True)
+        yield from (f"{name} {flag}" for flag in re.findall(r"^ +(--[\w-]+)", usage.stdout, re.MULTILINE))
 
 
 def go():

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
+import pytest
 
 import ebbtide
+from ebbtide import _loader
 from helpers import sized, wait_until
 
 # Left to itself, glibc keeps the loop's last X for reuse, and holds one more once any small object lands in that
@@ -147,3 +149,11 @@ def test_importing_loads_neither_the_library_nor_scikit_learn(run_script):
         print("sklearn" in sys.modules, "libebbtide" in open("/proc/self/maps").read())
     """)
     assert output == "False False\n"
+
+
+def test_a_missing_library_says_how_to_install_it_each_time(monkeypatch, tmp_path):
+    for name, value in {"_LIBRARY": tmp_path / "absent.so", "_library": None, "_loaded_by": None}.items():
+        monkeypatch.setattr(_loader, name, value)
+    for _ in range(2):
+        with pytest.raises(ImportError, match="install ebbtide with pip"):
+            ebbtide.memory()

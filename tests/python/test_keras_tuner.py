@@ -159,6 +159,14 @@ def test_a_list_of_objectives_and_of_executions(tune):
     assert (best.score, best.metrics.get_last_value("val_accuracy")) == (0.5, 0.5)
 
 
+def test_a_metric_that_diverged_has_statistics(tune):
+    (trial,) = tune(lambda hp: 0, max_trials=1).oracle.get_best_trials()
+    for step, loss in enumerate([1, math.nan, 2, math.inf]):
+        trial.metrics.update("loss", loss, step)
+    expected = {"min": 1, "max": math.inf, "mean": math.inf, "median": 2, "var": math.nan, "std": math.nan}
+    assert trial.metrics.get_statistics("loss") == pytest.approx(expected, nan_ok=True)
+
+
 def test_hooks_run_in_the_caller_in_order_and_the_trial_does_not(tmp_path, capsys):
     seen = []
 

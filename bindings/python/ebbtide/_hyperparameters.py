@@ -16,8 +16,8 @@ class HyperParameters:
     returns None.
     """
 
-    def __init__(self, declare: Callable[[str], Scalar | None]) -> None:
-        self._declare = declare
+    def __init__(self, _declare: Callable[[str], Scalar | None]) -> None:
+        self._declare = _declare
         self._answers: dict[str, Scalar | None] = {}
         self._conditions: list[dict[str, Any]] = []
         self._prefix = ""

@@ -26,6 +26,8 @@ def library() -> ctypes.CDLL:
         return _library
     with _lock:
         if _library is None or _loaded_by != os.getpid():
+            if not _LIBRARY.exists():
+                raise ImportError(f"{_LIBRARY} is missing; install ebbtide with pip, which builds it")
             _check_address_space()
             inherited, _library, _loaded_by = _loaded_by is not None, None, os.getpid()
             _library = _load(_fresh_copy() if inherited else str(_LIBRARY))
@@ -33,8 +35,6 @@ def library() -> ctypes.CDLL:
 
 
 def _load(path: str) -> ctypes.CDLL:
-    if not _LIBRARY.exists():
-        raise ImportError(f"{_LIBRARY} is missing; install ebbtide with pip, which builds it")
     loaded = ctypes.CDLL(path)
     if loaded.ebb_abi_version() != _abi.VERSION:
         raise ImportError(f"{_LIBRARY} comes from another release; install ebbtide again")

@@ -36,8 +36,8 @@ class Pickler(cloudpickle.Pickler):
         buffers = self._buffers  # a callback that held self would keep them until a collection
 
         def keep_in_pickle(buffer: pickle.PickleBuffer) -> bool:
-            if small := buffer.raw().nbytes < _SHARED_FROM_BYTES:
-                return small
+            if buffer.raw().nbytes < _SHARED_FROM_BYTES:
+                return True
             buffers.append(buffer.raw())
             return False
 

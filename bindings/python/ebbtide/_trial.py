@@ -39,17 +39,17 @@ class Link(Protocol):
 class Trial:
     """One configuration, to be trained from `start_epoch` up to `end_epoch`."""
 
-    def __init__(self, assignment: dict[str, Any], link: Link) -> None:
-        self.number: int = assignment["number"]
-        self.config_id: int = assignment["config_id"]
-        self.start_epoch: int = assignment["start_epoch"]
-        self.end_epoch: int = assignment["end_epoch"]
-        self.seed: int = assignment["seed"]
+    def __init__(self, _assignment: dict[str, Any], _link: Link) -> None:
+        self.number: int = _assignment["number"]
+        self.config_id: int = _assignment["config_id"]
+        self.start_epoch: int = _assignment["start_epoch"]
+        self.end_epoch: int = _assignment["end_epoch"]
+        self.seed: int = _assignment["seed"]
         """For random generators of your own. It follows from the study's seed."""
-        self.hp = HyperParameters(link.declare)
-        self._resume_from: str = assignment["resume_from"]
-        self._link = link
-        self._assignment = assignment
+        self.hp = HyperParameters(_link.declare)
+        self._resume_from: str = _assignment["resume_from"]
+        self._link = _link
+        self._assignment = _assignment
         self._outranked = False
         self._details: Any = None  # JSON to keep with the result
 

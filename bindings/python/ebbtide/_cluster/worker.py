@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import hashlib
-import importlib.metadata
 import json
 import os
 import secrets
@@ -16,6 +15,7 @@ from typing import Any
 
 from .._interpreter import python_command
 from .._loader import NATIVE
+from .._version import version
 from .bridge import Bridge, hang_up
 
 RELAY = "ebbtide-relay"
@@ -35,11 +35,8 @@ _NANNY_SETTINGS = {
 def software() -> str:
     """What must be equal at both ends, as the training function travels as bytecode that calls into ebbtide."""
     source = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(NATIVE.parent.rglob("*.py"))))
-    try:
-        version = importlib.metadata.version("ebbtide")
-    except importlib.metadata.PackageNotFoundError:
-        version = "from a source tree"
-    return f"ebbtide {version} (source {source.hexdigest()[:8]}) on Python {sys.version_info[0]}.{sys.version_info[1]}"
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return f"ebbtide {version()} (source {source.hexdigest()[:8]}) on Python {python}"
 
 
 def enlist(dask_worker: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._views.words import printable
 from .families import Family
 
 _UNDETERMINED = "A dash marks what the data does not determine: columns are (nearly) dependent, or rows too few"
@@ -46,7 +47,7 @@ def _table(model: Any, family: Family) -> list[str]:
         names, estimates = ["(intercept)", *names], np.column_stack([np.atleast_1d(model.intercept_), estimates])
     if family.name == "multinomial":
         names = [f"{label}: {name}" for label in model.classes_ for name in names]
-    columns = [["", *map(_printable, names)], ["coef", *_cells(estimates, ".6g")]]
+    columns = [["", *map(printable, names)], ["coef", *_cells(estimates, ".6g")]]
     if hasattr(model, "std_errors_"):
         letter = "t" if family.estimates_dispersion else "z"
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -81,8 +82,3 @@ def _statistics(model: Any) -> list[str]:
 
 def _cells(values: Any, style: str) -> list[str]:
     return ["-" if value != value else format(value, style) for value in np.ravel(values).tolist()]
-
-
-def _printable(name: str) -> str:
-    """A line break or an escape sequence in a name would wreck the table."""
-    return name if name.isprintable() else repr(name)[1:-1]

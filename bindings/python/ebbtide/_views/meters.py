@@ -28,9 +28,8 @@ class Meter:
 def meter() -> Meter:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if getattr(shell, "kernel", None) is not None and _is_kernels_process():
-        is_console = any(
-            name == "QT_API" or name.startswith("SPY_") for name in os.environ
-        )  # it cannot update a display
+        # The consoles of Qt and Spyder cannot update a display.
+        is_console = any(name == "QT_API" or name.startswith("SPY_") for name in os.environ)
         return _Terminal(sys.stdout) if is_console else _Notebook()
     with contextlib.suppress(AttributeError, ValueError):
         if sys.stderr.isatty():

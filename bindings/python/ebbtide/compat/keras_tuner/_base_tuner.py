@@ -172,7 +172,7 @@ class BaseTuner:
         return str(directory)
 
     def _overrides(self, hook: str) -> bool:
-        return not getattr(getattr(self, hook), "__module__", "").startswith(__package__)
+        return not getattr(getattr(self, hook), "__module__", "").startswith(__name__.rpartition(".")[0])
 
     def _open(self, overwrite: bool) -> Study:
         place = {"directory": self.project_dir, "overwrite": overwrite, "keep_checkpoints": self._keep_checkpoints}

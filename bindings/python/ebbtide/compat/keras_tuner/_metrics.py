@@ -1,7 +1,6 @@
 """A trial's metrics, kept in the form of KerasTuner's files."""
 
 import math
-import statistics
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,10 +64,12 @@ class MetricsTracker:
         return self._find(name).direction
 
     def get_statistics(self, name: str) -> dict[str, float]:
+        import numpy as np  # `statistics` fails on an infinite loss
+
         values = [mean for observation in self.get_history(name) if not math.isnan(mean := observation.mean())]
-        measures: dict[str, Any] = {"min": min, "max": max, "mean": statistics.fmean, "median": statistics.median}
-        measures |= {"var": statistics.pvariance, "std": statistics.pstdev}
-        return {label: measure(values) for label, measure in measures.items() if values}
+        measures = ("min", "max", "mean", "median", "var", "std")
+        with np.errstate(all="ignore"):
+            return {measure: float(getattr(np, measure)(values)) for measure in measures if values}
 
     def get_config(self) -> dict[str, Any]:
         def describe(history: MetricHistory) -> dict[str, Any]:

@@ -28,12 +28,8 @@ class Experiment:
     """Each `fit` of a new Tuner has a directory of its own, `path/run_N`, so that none overwrites another."""
 
     def __init__(self, trainable_name: str, param_space: dict[str, Any], tune: TuneConfig, run: RunConfig) -> None:
-        self.trainable_name, self.space, self.tune, self.verbose = (
-            trainable_name,
-            ParamSpace(param_space),
-            tune,
-            run.verbose,
-        )
+        self.trainable_name, self.tune, self.verbose = trainable_name, tune, run.verbose
+        self.space = ParamSpace(param_space)
         self.name = run.name or f"{trainable_name}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}"
         self.path = inside(os.path.abspath(os.path.expanduser(run.storage_path or "")), self.name, "name")
         self.failures = run.failure_config or FailureConfig()

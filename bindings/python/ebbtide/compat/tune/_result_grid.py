@@ -20,10 +20,10 @@ _AVERAGED = {"last": 1, "last-5-avg": 5, "last-10-avg": 10, "avg": 0}  # how man
 class Result:
     """One configuration's outcome."""
 
-    def __init__(self, record: dict[str, Any], *, unpickle: bool) -> None:
-        files = self._files = TrialFiles(record["directory"])
+    def __init__(self, _record: dict[str, Any], *, _unpickle: bool) -> None:
+        files = self._files = TrialFiles(_record["directory"])
         self.path = str(files.directory)
-        self.config = files.unpickle_config() if unpickle else files.plain_config()
+        self.config = files.unpickle_config() if _unpickle else files.plain_config()
         self._history: list[Metrics] = [result | {"config": self.config} for result in files.results]
         self.metrics: Metrics = self._history[-1] if self._history else {"config": self.config}
         """The last that were reported."""
@@ -32,9 +32,9 @@ class Result:
         """The newest."""
         self.error: BaseException | None = None
         """The trial's own exception, whose `__cause__` has its traceback; or else a TuneError with the text."""
-        if has_failed(record):
-            self.error = TuneError(record["error"])
-            if unpickle and (own := files.unpickle_error()):
+        if has_failed(_record):
+            self.error = TuneError(_record["error"])
+            if _unpickle and (own := files.unpickle_error()):
                 own.__cause__, self.error = self.error, own
 
     @functools.cached_property
@@ -67,11 +67,11 @@ class Result:
 class ResultGrid:
     """The result of every configuration that has started, in order."""
 
-    def __init__(self, run: StoredRun, snapshot: dict[str, Any], *, unpickle: bool) -> None:
-        last = {record["config_id"]: record for record in snapshot["trials"]}
-        self._results = [Result(last[config_id], unpickle=unpickle) for config_id in sorted(last)]
-        self._metric, self._mode = run.metric, run.mode
-        self.experiment_path = str(run.directory.parent)
+    def __init__(self, _run: StoredRun, _snapshot: dict[str, Any], *, _unpickle: bool) -> None:
+        last = {record["config_id"]: record for record in _snapshot["trials"]}
+        self._results = [Result(last[config_id], _unpickle=_unpickle) for config_id in sorted(last)]
+        self._metric, self._mode = _run.metric, _run.mode
+        self.experiment_path = str(_run.directory.parent)
         self.errors = [result.error for result in self._results if result.error]
         self.num_errors = len(self.errors)
         self.num_terminated = sum(record["state"] != "interrupted" for record in last.values()) - self.num_errors

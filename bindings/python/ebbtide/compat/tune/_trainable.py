@@ -77,10 +77,10 @@ class Trainable:
         state = self.save_checkpoint(checkpoint.path)
         if isinstance(state, dict):
             Path(checkpoint.path, DICT_FILE).write_bytes(cloudpickle.dumps(state))
-        elif state is not None and (inside := os.path.relpath(state, checkpoint.path)) != os.curdir:
-            if inside.split(os.sep)[0] == os.pardir:
+        elif state is not None and (returned := os.path.relpath(state, checkpoint.path)) != os.curdir:
+            if returned.split(os.sep)[0] == os.pardir:
                 raise ValueError(f"save_checkpoint returned {state!r}, which is not inside {checkpoint.path}")
-            checkpoint.update_metadata({"returned_path": inside})  # as Ray allowed up to 2.6
+            checkpoint.update_metadata({"returned_path": returned})  # as Ray allowed up to 2.6
         return Saved(checkpoint, self._counters.last)
 
     def restore(self, checkpoint_path: str | os.PathLike[str] | Checkpoint | tuple[Checkpoint, Metrics]) -> None:

@@ -134,7 +134,7 @@ class Tuner:
         if self._run is None:
             raise RuntimeError("this Tuner has no results yet; call fit")
         snapshot = _calls.read_json("study_load", bytes(self._run.directory))
-        return ResultGrid(self._run, snapshot, unpickle=unpickle or self._has_fitted)
+        return ResultGrid(self._run, snapshot, _unpickle=unpickle or self._has_fitted)
 
     def _take(self, trainable: Any, experiment: Experiment, cluster: Any) -> None:
         check_trainable(trainable)
@@ -230,10 +230,10 @@ class _Watch:
             self.error = TuneError(fatal)
             raise _Enough
         if (fail_fast := self._experiment.failures.fail_fast) and has_failed(record):
-            self.error = Result(record, unpickle=True).error if str(fail_fast).lower() == "raise" else None
+            self.error = Result(record, _unpickle=True).error if str(fail_fast).lower() == "raise" else None
             raise _Enough
         if type(self._experiment.stopper).stop_all is not Stopper.stop_all:
-            history, config_id = Result(record, unpickle=True)._history, record["config_id"]
+            history, config_id = Result(record, _unpickle=True)._history, record["config_id"]
             for result in history[self._shown[config_id] :]:
                 self._experiment.stopper(result["trial_id"], result)
             self._shown[config_id] = len(history)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from ... import _packing
 from ._errors import refuse
 from ._trainable import is_class
 
@@ -44,8 +45,7 @@ def check_trainable(trainable: Any) -> None:
 
 
 def name_of(trainable: Any) -> str:
-    name: str = getattr(trainable, "__name__", type(trainable).__name__)
-    return name.strip("<>")
+    return _packing.name_of(trainable).strip("<>")
 
 
 def runner_options(trainable: Any) -> dict[str, Any]:

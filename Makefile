@@ -66,7 +66,7 @@ bench-scaling: native
 bench-keras: .venv/installed-test .venv/installed-keras native
 	$(BIN)/python benchmarks/tuners.py
 
-bench-keras-memory: .venv/installed-test .venv/installed-keras native build/peers/bench-keras-memory/installed
+bench-keras-memory: .venv/installed-test native build/peers/bench-keras-memory/installed
 	PYTHONPATH=$(CURDIR)/bindings/python $(BIN)/python benchmarks/tuner_memory.py build/peers/bench-keras-memory/bin/python
 
 bench-isolated: .venv/installed-test .venv/installed-keras native

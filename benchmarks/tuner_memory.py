@@ -1,47 +1,35 @@
-"""Plots the memory after each trial of the Keras search, here and under each interpreter that is named."""
+"""Plots the memory after each trial of the Keras search, which runs under the interpreter that is named."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tuners import Run, run
+from tuners import Run, growth, run
 
 PLOT = Path(__file__).resolve().parent.parent / "docs" / "keras-memory.png"
-TUNERS = [("KerasTuner", "#d55e00"), ("ebbtide", "#0072b2")]  # by the number of workers that `run` takes
 
 
-def plot(environments: list[list[Run]]) -> Figure:
-    figure = Figure(figsize=(4.4 * len(environments), 3.1), dpi=110, layout="constrained")
-    panels = figure.subplots(1, len(environments), sharey=True, squeeze=False)[0]
-    for panel, runs in zip(panels, environments, strict=True):
-        for (name, colour), (sizes, *_) in zip(TUNERS, runs, strict=True):
-            grown = [(size - sizes[0]) / 1e6 for size in sizes]
-            panel.plot(range(1, len(sizes) + 1), grown, color=colour, linewidth=2, label=name)
-        panel.set(title=runs[0].versions, xlabel="trial")
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("MB kept since the first trial")
-    panels[0].legend(frameon=False)
-    return figure
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pythons", nargs="*")
-    parser.add_argument("--max-epochs", type=int, default=9)
-    arguments = parser.parse_args()
-    environments = []
-    print("| Versions | Tuner | Trials | After the first | After the last | Growth a trial |\n" + "|---" * 6 + "|")
-    for python in [*arguments.pythons, sys.executable]:
-        environments.append([run(workers, arguments.max_epochs, python) for workers in range(len(TUNERS))])
-        for (name, _), this in zip(TUNERS, environments[-1], strict=True):
-            sizes = f"{this.sizes[0] / 1e6:.0f} MB | {this.sizes[-1] / 1e6:.0f} MB | {this.growth() / 1e6:.2f} MB"
-            print(f"| {this.versions} | {name} | {len(this.sizes)} | {sizes} |", flush=True)
-    plot(environments).savefig(PLOT)
+def report(theirs: Run, ours: Run) -> None:
+    figure = Figure(figsize=(6.4, 3.2), dpi=110, layout="constrained")
+    panel = figure.subplots()
+    print("| Tuner | Trials | After the first | After the last | Growth a trial |\n" + "|---" * 5 + "|")
+    for name, colour, this in ("KerasTuner", "#d55e00", theirs), ("ebbtide", "#0072b2", ours):
+        sizes = [size / 1e6 for size in this.anonymous]
+        slope = growth(this.anonymous) / 1e6
+        print(f"| {name} | {len(sizes)} | {sizes[0]:.0f} MB | {sizes[-1]:.0f} MB | {slope:.2f} MB |")
+        panel.plot(range(1, len(sizes) + 1), [size - sizes[0] for size in sizes], color=colour, linewidth=2, label=name)
+    panel.set(title=f"A Keras search on {ours.versions}", xlabel="trial", ylabel="MB kept since the first trial")
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.legend(frameon=False)
+    figure.savefig(PLOT)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python")
+    parser.add_argument("--max-epochs", type=int, default=9)
+    arguments = parser.parse_args()
+    report(*(run(workers, arguments.max_epochs, arguments.python) for workers in (0, 1)))

@@ -21,21 +21,24 @@ WARM_UP = 10  # trials left out of the growth
 
 
 class Run(NamedTuple):
-    sizes: list[int]  # after each trial
+    resident: list[int]  # bytes after each trial
+    anonymous: list[int]  # those of them that are no file's, which the system cannot drop
     seconds: float
     best: float
     versions: str
 
-    def growth(self) -> float:
-        return statistics.linear_regression(range(WARM_UP, len(self.sizes)), self.sizes[WARM_UP:]).slope
+
+def growth(sizes: list[int]) -> float:
+    return statistics.linear_regression(range(WARM_UP, len(sizes)), sizes[WARM_UP:]).slope
 
 
-def lasting_bytes() -> int:
-    """The RSS of this process, the agent and the zygote. A running trial's memory does not last."""
+def lasting_bytes() -> tuple[int, int]:
+    """The RSS and the anonymous memory of this process, the agent and the zygote. A running trial's memory does not last."""
     caller = psutil.Process()
     agents = caller.children()
     zygotes = [child for agent in agents for child in agent.children()]
-    return sum(process.memory_info().rss for process in [caller, *agents, *zygotes])
+    held = [process.memory_info() for process in [caller, *agents, *zygotes]]
+    return sum(each.rss for each in held), sum(each.rss - each.shared for each in held)
 
 
 def measure(workers: int, max_epochs: int, directory: Path) -> None:
@@ -59,7 +62,8 @@ def measure(workers: int, max_epochs: int, directory: Path) -> None:
     seconds, tuner = time.perf_counter() - started, example["tuner"]
     assert all(trial.status == "COMPLETED" for trial in tuner.oracle.trials.values())
     versions = f"TensorFlow {version('tensorflow-cpu')}, Keras {version('keras')}"
-    result = Run(sizes, seconds, tuner.oracle.get_best_trials()[0].score, versions)
+    resident, anonymous = map(list, zip(*sizes, strict=True))
+    result = Run(resident, anonymous, seconds, tuner.oracle.get_best_trials()[0].score, versions)
     (directory / "result.json").write_text(json.dumps(result))
 
 
@@ -80,7 +84,8 @@ def compare(max_epochs: int) -> None:
     for workers, name in enumerate(names):
         runs.append(this := run(workers, max_epochs))
         times = f"{this.seconds:.0f} s | {this.seconds / runs[0].seconds:.2f}"
-        print(f"| {name} | {len(this.sizes)} | {times} | {this.growth() / 1e6:.3f} MB | {this.best:.3f} |", flush=True)
+        grown = f"{growth(this.resident) / 1e6:.3f} MB"
+        print(f"| {name} | {len(this.resident)} | {times} | {grown} | {this.best:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ test: test-go test-c test-python
 
 # The race detector slows arithmetic tenfold. So it leaves out the packages that start no goroutine, and the longest tests.
 SERIAL := kernel|lease|gp|halving|sampler
-LONG := FitsMeetTheOptimality|ScoresAreThose|TallDataInBlocks|AutoBeatsRandom|TimeLeftIsNear
+LONG := Conditions|ScoresAreThose|FailedAllocation|CancellingAtAnyPoint|ASparseSolution|AutoBeatsRandom|TimeLeftIsNear
 test-go:
 	PYTHON=$(PYTHON) go test -race -tags cuda -skip '$(LONG)' $$(go list ./... | grep -Ev '/(ebbtide-gpu|$(SERIAL))$$')
 	go test $$(go list ./... | grep -E '/($(SERIAL))$$')

@@ -39,7 +39,7 @@ def main() -> None:
     budgets = sorted({arguments.epochs, *(epochs for epochs in BUDGETS if epochs < arguments.epochs)})
     print(f"Mean regret ± standard error, in thousandths, over {arguments.seeds} seeds or as many as are in brackets.")
     print(report.table(regrets, budgets), report.verdicts(regrets), sep="\n\n", end="\n\n")
-    print("; ".join(f"{entrant}: {regrets.version(entrant)}" for entrant in regrets.entrants))
+    print("; ".join(f"{name}: {regrets.version(name) or 'not run'}" for name in regrets.entrants))
     if arguments.plot:
         from .plot import plot
 

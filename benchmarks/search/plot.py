@@ -43,6 +43,8 @@ def plot(regrets: Regrets, most_epochs: int, path: Path) -> None:
             found = [(epochs, regret) for epochs in steps if (regret := regrets.at(entrant, task, epochs))]
             if not found:
                 continue
+            # A line ends where its seeds become fewer, as its mean would jump there.
+            found = [(epochs, regret) for epochs, regret in found if regret.seeds == found[0][1].seeds]
             epochs, mean, error = np.array([(epochs, regret.mean, regret.error) for epochs, regret in found]).T
             colour, dashes = STYLES.get(entrant, SYNE_TUNE)
             (line,) = axes.plot(epochs, mean, dashes, color=colour, linewidth=2.2 if entrant == "asha" else 1.5)

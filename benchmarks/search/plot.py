@@ -62,5 +62,5 @@ def plot(regrets: Regrets, most_epochs: int, path: Path) -> None:
         axes.grid(alpha=0.25)
     figure.supxlabel("epochs spent")
     figure.supylabel("mean regret ± standard error")
-    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=2 * columns, frameon=False)
+    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=columns, frameon=False)
     figure.savefig(path, dpi=100)

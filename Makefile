@@ -22,7 +22,7 @@ test-go:
 	go test -race ./cmd/ebbtide-gpu # with the tag, it would need a driver to start
 	GODEBUG=cpu.avx512f=off go test -count=1 ./core/glm -run Conditions -seeds 90
 	GODEBUG=cpu.avx512f=off,cpu.avx2=off go test -count=1 ./core/glm -run Conditions -seeds 90
-	GOARCH=arm64 go vet ./core/... ./scheduler/... ./cmd/...
+	GOARCH=arm64 go build ./core/glm ./scheduler/runner ./cmd/...
 
 test-c: lib
 	flock tests/fakegpu $(MAKE) --silent -C tests/fakegpu

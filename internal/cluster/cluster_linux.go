@@ -253,6 +253,11 @@ func (c *Cluster) forget(node *remote, cause error) {
 	refused, address := node.refused(cause), node.worker.Address
 	cause = fmt.Errorf("worker %s: %w", address, cause)
 	if node.ready.Load() {
+		if node.isBusy() && !refused && c.stopping.Err() == nil { // first, as the search may end soon after the event
+			c.mutex.Lock()
+			c.notes = append(c.notes, fmt.Sprintf("lost %v; its trials run again", cause))
+			c.mutex.Unlock()
+		}
 		c.emit(executor.Event{Node: node, Lost: cause})
 	}
 	c.mutex.Lock()
@@ -261,12 +266,8 @@ func (c *Cluster) forget(node *remote, cause error) {
 	if !node.ready.Load() {
 		c.falseStarts[address]++
 	}
-	switch {
-	case c.stopping.Err() != nil:
-	case refused || c.falseStarts[address] >= mostFalseStarts:
+	if c.stopping.Err() == nil && (refused || c.falseStarts[address] >= mostFalseStarts) {
 		c.refusals[node.worker.Node] = cause
 		c.notes = append(c.notes, fmt.Sprintf("no trial can run on %v", cause))
-	case node.isBusy():
-		c.notes = append(c.notes, fmt.Sprintf("lost %v; its trials run again", cause))
 	}
 }

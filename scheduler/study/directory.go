@@ -88,7 +88,13 @@ func prepare(trial Trial) error {
 	if _, err := os.Readlink(trial.Directory); err == nil {
 		return linkRefusal(trial.Directory)
 	}
-	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint), os.RemoveAll(partial(trial)), os.RemoveAll(trial.Log))
+	// What the trial had half saved stays, as it may go on from there. A link in its place is none of its doing.
+	if _, err := os.Readlink(partial(trial)); err == nil {
+		if err := os.Remove(partial(trial)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.MkdirAll(trial.Directory, 0o777), os.RemoveAll(trial.Checkpoint), os.RemoveAll(trial.Log))
 }
 
 // partial is where a trial writes its checkpoint before it renames it.

@@ -1,4 +1,5 @@
 import itertools
+import signal
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,10 @@ from jupyter_client.manager import KernelManager
 import cards
 import ebbtide
 import fakegpu
+
+# A shell's `&` starts the tests with both ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

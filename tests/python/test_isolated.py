@@ -36,6 +36,7 @@ def _one_light_zygote():
     """Whatever other tests have imported here stays out of it, and this module travels by value, as a script does."""
     import cloudpickle
 
+    others = set(psutil.Process().children())  # such as the resource tracker of an earlier test's Dask
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ebbtide._frameworks.imported", lambda *_: ["numpy.random"])
         patch.setattr("ebbtide._frameworks.settings", list)
@@ -45,7 +46,7 @@ def _one_light_zygote():
     cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
     caller._imports.cache_clear()
     caller.release()
-    assert psutil.Process().children() == []
+    assert set(psutil.Process().children()) <= others
 
 
 @pytest.fixture(autouse=True)

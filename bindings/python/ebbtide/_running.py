@@ -73,6 +73,8 @@ class Runner:
                     if carrier:
                         carrier.tend(job)
                     meanwhile()
+                if carrier:
+                    carrier.log_last_notes(job)
         finally:
             echo.follow({})
 

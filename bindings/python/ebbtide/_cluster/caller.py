@@ -72,6 +72,13 @@ class Carrier:
             with theirs:
                 _calls.call("private_cluster_connect", job, address.encode(), theirs.fileno())
             self._spawn(self._carry, address, ours)
+        self._log_notes(plan)
+
+    def log_last_notes(self, job: _abi.Handle) -> None:
+        """A search can end within one round of what happened to a node."""
+        self._log_notes(_calls.read_json("private_cluster_update", job, b"[]"))
+
+    def _log_notes(self, plan: dict[str, Any]) -> None:
         for note in (plan["notes"] or [])[self._noted :]:
             self._noted += 1
             _log.warning("%s", note)

@@ -33,7 +33,7 @@ def growth(sizes: list[int]) -> float:
 
 
 def lasting_bytes() -> tuple[int, int]:
-    """The RSS and the anonymous memory of this process, the agent and the zygote. A running trial's memory does not last."""
+    """The RSS and the anonymous memory of this process, the agent and the zygote. A trial's does not last."""
     caller = psutil.Process()
     agents = caller.children()
     zygotes = [child for agent in agents for child in agent.children()]
